@@ -1,0 +1,3 @@
+from reale.cli import main
+
+main()

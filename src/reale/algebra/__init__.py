@@ -1,0 +1,1 @@
+"""Relational algebra on sets of facts, and the REL-ER generator."""

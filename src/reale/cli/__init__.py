@@ -1,0 +1,43 @@
+"""The `reale` command."""
+
+import gc
+import logging
+import sys
+from collections.abc import Callable, Sequence
+
+from reale.errors import RealeError
+
+
+def guarded(action: Callable[[], None]) -> int:
+    """Run an action as a program: notices go to standard error, and a user's mistake gives no traceback."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("reale").setLevel(logging.INFO)
+    try:
+        action()
+    except (RealeError, OSError, MemoryError) as error:
+        print(f"error: {error or 'out of memory'}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    from reale.cli.parser import build_parser
+
+    options = build_parser().parse_args(arguments)
+
+    def command() -> None:
+        from reale.cli import commands
+
+        getattr(commands, options.command)(options)
+
+    return guarded(command)
+
+
+def main() -> None:
+    # The libraries' million long-lived objects are not garbage, and looking them over takes most of a second.
+    gc.set_threshold(1_000_000)
+    status = run()
+    gc.freeze()
+    sys.exit(status)

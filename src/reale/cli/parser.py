@@ -1,0 +1,117 @@
+"""The commands and their options. Nothing heavy is imported here, so that --help answers at once."""
+
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from pathlib import Path
+
+from reale.models import MODELS
+from reale.version import __version__
+
+DATA_HELP = "a folder with train, valid and test files, one file of facts, or the name of a public data set"
+SETTING_OPTIONS = {
+    "epochs": "the most passes over the training facts",
+    "lr": "the learning rate",
+    "dim": "the embedding dimension",
+    "negatives": "corruptions for each position of a fact",
+    "batch_size": "facts in a batch",
+}
+
+
+def whole(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 2**32):
+        raise ArgumentTypeError(f"'{text}' is not a whole number from 0 to {2**32 - 1}")
+    return int(text)
+
+
+def positive(text: str) -> int:
+    if not whole(text):
+        raise ArgumentTypeError("it must be at least 1")
+    return int(text)
+
+
+def assignment(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"'{text}' is not KEY=VALUE")
+    return key.strip().replace("-", "_"), value.strip()
+
+
+def arity_and_probability(text: str) -> tuple[int, float]:
+    arity, _, probability = text.partition(":")
+    try:
+        return int(arity), float(probability)
+    except ValueError:
+        raise ArgumentTypeError(f"'{text}' is not ARITY:PROBABILITY, such as 3:1e-5") from None
+
+
+def add_file_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("reading files")
+    group.add_argument(
+        "--separator", metavar="CHAR", help="one character, 'tab' or 'space' (default: found in the file)"
+    )
+    group.add_argument("--encoding", default="utf-8", help="(default: utf-8)")
+    group.add_argument("--header", action=BooleanOptionalAction, help="whether the first full row holds column names")
+    relation = group.add_mutually_exclusive_group()
+    relation.add_argument("--relation", metavar="NAME", help="the relation of a table that has no column for it")
+    relation.add_argument("--relation-column", metavar="N", type=positive, help="the relation's column, from 1")
+
+
+def add_machine_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", default="cpu", help="a PyTorch device (default: cpu)")
+    parser.add_argument("--threads", metavar="N", type=positive, help="(default: one for each core)")
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="reale", description="Fill in the missing argument of facts such as sold(drew, ?, book)."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add_command(name: str, summary: str) -> ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+
+    inspect = add_command("inspect", "count a data set's entities, relations and facts")
+    inspect.add_argument("data", metavar="DATA", help=DATA_HELP)
+    inspect.add_argument("--json", action="store_true", help="print JSON")
+    add_file_options(inspect)
+
+    synthesize = add_command("synthesize", "generate a data set whose relations follow from one another")
+    synthesize.add_argument("--out", metavar="DIR", type=Path, required=True)
+    synthesize.add_argument("--seed", metavar="N", type=whole, default=0)
+    synthesize.add_argument("--like", metavar="DATA", help="take arities, sizes and entity frequencies from this data")
+    synthesize.add_argument(
+        "--elementary", metavar="N", type=positive, help="random relations, with --like (default: 200)"
+    )
+    synthesize.add_argument("--entities", metavar="N", type=positive, help="without --like (default: 300)")
+    synthesize.add_argument(
+        "--relations", metavar="ARITY:PROBABILITY", type=arity_and_probability, nargs="+", help="without --like"
+    )
+    synthesize.add_argument("--derived", metavar="N", type=whole, help="derived relations (default: 89 for 100 random)")
+
+    train = add_command("train", "train a model, and keep its best epoch on validation")
+    train.add_argument("data", metavar="DATA", help=DATA_HELP)
+    train.add_argument("--out", metavar="RUN", type=Path, required=True, help="the folder for the trained model")
+    train.add_argument("--model", metavar="KEY", default="reale", help=f"one of {', '.join(MODELS)} (default: reale)")
+    for name, summary in SETTING_OPTIONS.items():
+        train.add_argument(f"--{name.replace('_', '-')}", metavar="X" if name == "lr" else "N", help=summary)
+    train.add_argument(
+        "--set", metavar="KEY=VALUE", type=assignment, action="append", default=[], help="any setting, such as window=2"
+    )
+    train.add_argument("--seed", metavar="N", type=whole, default=0)
+    train.add_argument("--no-holdout", dest="holdout", action="store_false", help="train on every fact")
+    add_machine_options(train)
+    add_file_options(train)
+
+    evaluate = add_command("evaluate", "rank every position of every fact of a split")
+    evaluate.add_argument("run", metavar="RUN", type=Path, help="a folder made by 'reale train'")
+    evaluate.add_argument("data", metavar="DATA", help=DATA_HELP)
+    evaluate.add_argument("--split", choices=["train", "valid", "test"], default="test")
+    evaluate.add_argument("--no-holdout", dest="holdout", action="store_false", help="rank every fact of DATA")
+    evaluate.add_argument(
+        "--by", choices=["arity", "relation", "position", "operation", "depth"], help="add a breakdown"
+    )
+    evaluate.add_argument("--ranks", metavar="FILE", type=Path, help="save each query's rank as CSV")
+    evaluate.add_argument("--json", action="store_true", help="print JSON")
+    add_machine_options(evaluate)
+    add_file_options(evaluate)
+    return parser

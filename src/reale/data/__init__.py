@@ -1,0 +1,1 @@
+"""Facts: their files, their arrays and the public data sets."""

@@ -1,0 +1,88 @@
+"""From what a user calls DATA to a `Dataset`."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from reale.data import public
+from reale.data.derivations import read_derivations
+from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
+from reale.data.reading import FactTable, FileFormat, read_facts
+from reale.errors import RealeError
+
+log = logging.getLogger(__name__)
+
+STEMS = {"train": ["train", "training"], "valid": ["valid", "validation", "val", "dev"], "test": ["test"]}
+SUFFIXES = {"", ".txt", ".tsv", ".tab", ".csv"}
+
+
+def load_dataset(data: str | Path, form: FileFormat | None = None) -> Dataset:
+    """Read a folder of splits, a public data set by name, or one file, whose facts become the split `all`."""
+    path, form = Path(data), form or FileFormat()
+    if not path.exists():
+        if str(data) not in public.FILES:
+            raise RealeError(f"{data} is not a file, a folder or a public data set ({', '.join(public.FILES)})")
+        path = public.fetch(str(data))
+    if not path.is_dir():
+        return assemble({"all": read_facts(path, form)})
+    files = split_files(path)
+    tables = {"train": read_facts(files.pop("train"), form)}
+    relations = tables["train"].relations()
+    tables |= {split: read_facts(file, form, relations) for split, file in files.items()}
+    return replace(assemble(tables), derivations=read_derivations(path))
+
+
+def split_files(folder: Path) -> dict[str, Path]:
+    names = {file: Path(file.name.lower().removesuffix(".gz")) for file in sorted(folder.iterdir())}
+    files = {}
+    for split, stems in STEMS.items():
+        found = [file for file, name in names.items() if name.stem in stems and name.suffix in SUFFIXES]
+        if len(found) > 1:
+            raise RealeError(f"{folder} has several {split} files: {', '.join(file.name for file in found)}. Keep one")
+        if found:
+            files[split] = found[0]
+    if "train" not in files:
+        raise RealeError(f"{folder} has no training file, such as train.txt or train.csv")
+    return files
+
+
+def assemble(tables: Mapping[str, FactTable]) -> Dataset:
+    """Number the labels of all splits in sorted order, so that no number depends on where a label appears."""
+    labels = sorted({label for table in tables.values() for label in table.labels})
+    number = {label: index for index, label in enumerate(labels)}
+    parts = []
+    for table in tables.values():
+        cells = np.array([*map(number.__getitem__, table.labels), ABSENT], np.int32)[table.cells]
+        parts.append(Facts(cells[:, 0], cells[:, 1:]))
+    facts = Facts.concatenate(parts)
+
+    is_entity = np.zeros(len(labels) + 1, bool)
+    is_entity[facts.entities] = True
+    entity_number = np.r_[np.cumsum(is_entity[:-1]) - 1, ABSENT].astype(np.int32)
+    pairs, relation, counts = np.unique(
+        (facts.relation.astype(np.int64) << 8) + facts.arity, return_inverse=True, return_counts=True
+    )
+    names, arities = [labels[name] for name in pairs >> 8], (pairs & 255).tolist()
+    vocabulary = Vocabulary(
+        [labels[label] for label in np.flatnonzero(is_entity[:-1])], _distinguish(names, arities, counts), arities
+    )
+    facts = Facts(relation.astype(np.int32), entity_number[facts.entities])
+    ends = np.cumsum([len(part) for part in parts])
+    return Dataset(
+        vocabulary, {name: facts[end - len(part) : end] for name, part, end in zip(tables, parts, ends, strict=True)}
+    )
+
+
+def _distinguish(names: list[str], arities: list[int], counts: np.ndarray) -> list[str]:
+    """A name that is used at several arities stands for several relations."""
+    uses = defaultdict(list)
+    for name, arity, count in zip(names, arities, counts, strict=True):
+        uses[name].append(f"{name}/{arity} ({count} facts)")
+    for name, forms in uses.items():
+        if len(forms) > 1:
+            log.warning("'%s' has several arities, so it is read as %s", name, " and ".join(forms))
+    return [f"{name}/{arity}" if len(uses[name]) > 1 else name for name, arity in zip(names, arities, strict=True)]

@@ -1,0 +1,99 @@
+"""Splitting a file into numbered rows of cells, and joining cells again."""
+
+import csv
+import gzip
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+from reale.errors import RealeError
+
+Rows = Iterable[tuple[int, list[str]]]
+
+LONGEST_LINE = 100_000
+SAMPLED_LINES = 1000
+QUOTED_CELL = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def read_rows(path: Path, separator: str | None, encoding: str) -> Rows:
+    lines = _lines(path, encoding)
+    sample = list(islice(lines, SAMPLED_LINES))
+    separator = SEPARATOR_NAMES.get(separator, separator) if separator else _find_separator(sample)
+    if len(separator) != 1:
+        raise RealeError(f"--separator must be one character, 'tab' or 'space', not '{separator}'")
+    lines = chain(sample, lines)
+    if separator == "\t":
+        return enumerate(map(_split_tabs, lines), 1)
+    if separator == " ":
+        return enumerate(map(str.split, lines), 1)
+    return _csv_rows(path, lines, separator)
+
+
+def tab_cell(label: str) -> str:
+    """The text that `read_rows` reads back as this label."""
+    if "\t" in label:
+        raise RealeError(f"the label {label!r} holds a tab, so it cannot be written to a tab-separated file")
+    return '"' + label.replace('"', '""') + '"' if label.startswith('"') else label
+
+
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=encoding) as file:
+            for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE + 1), ""), 1):
+                if len(line) > LONGEST_LINE:
+                    raise RealeError(f"{path}, line {number}: longer than the limit of {LONGEST_LINE:,} characters")
+                if "\0" in line:
+                    raise UnicodeError
+                yield line.lstrip("\ufeff")
+    except UnicodeError:
+        raise RealeError(
+            f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding, as in --encoding cp1252"
+        ) from None
+    except LookupError:
+        raise RealeError(f"--encoding {encoding} is not a known encoding") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise RealeError(f"{path} is not a whole gzip file: {error}") from None
+
+
+def _find_separator(sample: list[str]) -> str:
+    lines = [line.strip(" \n") for line in sample if line.strip()]
+    if sum("\t" in line for line in lines) * 2 >= len(lines):
+        return "\t"
+    # Of those that split nearly every line, the one that comes first is likelier to end a cell than be in one.
+    unquoted = [re.sub(r'"[^"]*"', "_", line) for line in lines]
+    first_cell_length = {}
+    for separator in ",;|":
+        places = [line.index(separator) for line in unquoted if separator in line]
+        if len(lines) - len(places) <= min(len(places), max(3, len(lines) // 10)):
+            first_cell_length[separator] = sum(places) / len(places)
+    if first_cell_length:
+        return min(first_cell_length, key=first_cell_length.__getitem__)
+    return "\t" if any("\t" in line for line in lines) else " "
+
+
+def _split_tabs(line: str) -> list[str]:
+    cells = line.rstrip().split("\t")
+    if '"' in line:
+        return [match[1].replace('""', '"') if (match := QUOTED_CELL.fullmatch(cell)) else cell for cell in cells]
+    return cells
+
+
+def _csv_rows(path: Path, lines: Iterable[str], separator: str) -> Rows:
+    # The extra line lets an open quote on the last line show as one that runs on.
+    reader = csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
+    number = 0
+    try:
+        for cells in reader:
+            if reader.line_num > number + 1:
+                raise csv.Error
+            number += 1
+            yield number, cells
+    except csv.Error:
+        raise RealeError(
+            f'{path}, line {number + 1}: a quote is not closed on its line. Write the label "x as """x"'
+        ) from None

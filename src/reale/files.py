@@ -1,0 +1,65 @@
+"""Reading records, and writing files so that they appear whole or not at all."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reale.errors import RealeError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMULA_START = r"^(?=[=+\-@\t\r])"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` when the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise RealeError(f"{path} is damaged: {error}") from error
+
+
+def write_csv(path: Path, table: pd.DataFrame, float_format: str | None = None) -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    table = table.replace(FORMULA_START, "'", regex=True)
+    table.columns = table.columns.str.replace(FORMULA_START, "'", regex=True)
+    with atomic(path) as scratch:
+        table.to_csv(scratch, index=False, float_format=float_format, lineterminator="\n")
+
+
+def digest(value: Any) -> str:
+    """A short hash of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def source_digest(*paths: Path) -> str:
+    """A short hash of Python files. A folder stands for all the Python files in it."""
+    files = [file for path in paths for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])]
+    return digest([file.read_text(encoding="utf-8") for file in files])

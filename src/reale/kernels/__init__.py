@@ -1,0 +1,1 @@
+"""The compiled loops that all models share. Arrays in, arrays out."""

@@ -1,0 +1,169 @@
+"""The fused training loop: the softmax loss and sparse Adagrad, around a model's four inner functions.
+
+A row of `entities` or `relations` holds parameters, then as many of Adagrad's sums of squares. While a
+batch needs an entity, the entity has a slot in `active`: its encoded vector, then that vector's gradient.
+A row is updated as soon as the batch has used it for the last time. That equals updating at the end of the
+batch, but most rows are drawn once, and so are read, used and written in one visit to the cache.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reale.kernels.compiler import compiled, inner
+from reale.kernels.functions import exp, noise_key, total
+from reale.kernels.lanes import LANES, Lanes, Row, prefetch, row, skip, spread, sqrt
+
+EPSILON = 1e-10  # PyTorch's default for Adagrad
+NO_SLOT = -1
+LOOKAHEAD = 4  # how many draws ahead rows are fetched
+
+
+class InnerFunctions(NamedTuple):
+    """What a model supplies. `layout` is its own named tuple of numbers, which are compiled in.
+
+    `slots[position, choice]` is an entity's row of `active`. Choice 0 is the fact's own entity, and the
+    others are its replacements. `scores` and `weights` hold the fact first, then the corruptions in the
+    order of `slots[:, 1:]`. `work` keeps its contents from `score` to `differentiate`.
+    """
+
+    encode: Callable[..., Lanes]
+    """(layout, stored, index, key): one vector of an entity's encoding, from its stored parameters."""
+    encoding_slope: Callable[..., Lanes]
+    """(layout, encoded, index, key): the derivative of `encode`, from its result."""
+    score: Callable[..., None]
+    """(layout, relation, active, slots, work, key, scores): score a fact and its corruptions."""
+    differentiate: Callable[..., None]
+    """(layout, relation, relation_gradient, active, slots, work, weights): add weights · d(scores)."""
+
+
+class Tables(NamedTuple):
+    entities: np.ndarray
+    relations: np.ndarray
+    relation_gradients: np.ndarray
+    relation_widths: np.ndarray  # how many vectors of its row a relation uses, by arity
+    active: np.ndarray
+    work: np.ndarray
+    scores: np.ndarray
+    uses: np.ndarray  # how often the rest of the batch draws each entity
+    relation_uses: np.ndarray
+    slot_of: np.ndarray  # by entity
+    free: np.ndarray  # a stack of slots, so that the next one is still in the cache
+    slots: np.ndarray
+
+
+@inner
+def adagrad(parameters: Row, squares: Row, index: int, gradient: Lanes, lr: float) -> None:
+    square = squares[index] + gradient * gradient
+    squares[index] = square
+    parameters[index] -= lr * gradient / (sqrt(square) + EPSILON)
+
+
+@inner
+def softmax_loss(scores: np.ndarray, count: int, scale: float) -> float:
+    """The loss of the first of `scores[0, :count]`. They are replaced by its derivatives, times `scale`."""
+    values, vectors = scores[0], row(scores, 0)
+    length = (count + LANES - 1) // LANES
+    for index in range(count, length * LANES):
+        values[index] = -np.inf
+    top = values[0]
+    for index in range(count):
+        top = max(top, values[index])
+    margin = values[0] - top
+    values[0] = -np.inf
+    rivals = spread(0)
+    for index in range(length):
+        vectors[index] = exp(vectors[index] - top)
+        rivals += vectors[index]
+    # Using the rivals' share, not one minus the fact's, keeps the digits of a nearly perfect score.
+    values[0] = -total(rivals)
+    normaliser = np.exp(margin) - values[0]
+    for index in range(length):
+        vectors[index] *= scale / normaliser
+    return np.log(normaliser) - margin
+
+
+@inner
+def draw_slot(active: np.ndarray, slots: np.ndarray, position: int, choice: int, vectors: int) -> Row:
+    """A choice's slot, which holds `vectors`. Large batches outgrow the cache, so a later one is fetched."""
+    upcoming = row(active, slots[position, min(choice + LOOKAHEAD, slots.shape[1] - 1)])
+    for index in range(vectors):
+        prefetch(skip(upcoming, index))
+    return row(active, slots[position, choice])
+
+
+@cache
+def training_loop(functions: InnerFunctions, layout: Any, width: int) -> Callable[..., float]:
+    """The loop for entities of `width` vectors. Compiling it for these sizes makes it a fifth faster."""
+    encode, encoding_slope, score, differentiate = functions
+
+    def train(
+        tables: Tables,
+        relation: np.ndarray,
+        starts: np.ndarray,
+        draws: np.ndarray,
+        batch_size: int,
+        lr: float,
+        key: int,
+    ) -> float:
+        """Train on a `Sample`, whose choices are `draws`, and return the sum of its facts' losses."""
+        entities, relations, relation_gradients, relation_widths, active, work, scores = tables[:7]
+        uses, relation_uses, slot_of, free, slots = tables[7:]
+        choices = slots.shape[1]
+        free_count, loss = len(free), 0.0
+        for first in range(0, len(relation), batch_size):
+            last = min(first + batch_size, len(relation))
+            batch_key = noise_key(key, first)
+            for draw in range(starts[first] * choices, starts[last] * choices):
+                uses[draws[draw]] += 1
+            for fact in range(first, last):
+                relation_uses[relation[fact]] += 1
+
+            for fact in range(first, last):
+                arity, begin = starts[fact + 1] - starts[fact], starts[fact] * choices
+                for position in range(arity):
+                    for choice in range(choices):
+                        draw = begin + position * choices + choice
+                        entity = draws[draw]
+                        if slot_of[entity] == NO_SLOT:
+                            free_count -= 1
+                            slot_of[entity] = free[free_count]
+                            stored, slot = row(entities, entity), row(active, slot_of[entity])
+                            noise = noise_key(batch_key, entity)
+                            upcoming = row(entities, draws[min(draw + LOOKAHEAD, len(draws) - 1)])
+                            for index in range(width):
+                                prefetch(skip(upcoming, index))
+                                prefetch(skip(stored, width + index))
+                                slot[index] = encode(layout, stored[index], index, noise)
+                                slot[width + index] = spread(0)
+                        slots[position, choice] = slot_of[entity]
+
+                label = relation[fact]
+                parameters, gradient = row(relations, label), row(relation_gradients, label)
+                fact_key = noise_key(batch_key, len(entities) + fact)
+                score(layout, parameters, active, slots[:arity], work, fact_key, scores[0])
+                loss += softmax_loss(scores, 1 + arity * (choices - 1), 1 / (last - first))
+                differentiate(layout, parameters, gradient, active, slots[:arity], work, scores[0])
+
+                for draw in range(begin, begin + arity * choices):
+                    entity = draws[draw]
+                    uses[entity] -= 1
+                    if uses[entity] == 0:
+                        stored, slot = row(entities, entity), row(active, slot_of[entity])
+                        noise = noise_key(batch_key, entity)
+                        for index in range(width):
+                            slope = encoding_slope(layout, slot[index], index, noise)
+                            adagrad(stored, skip(stored, width), index, slot[width + index] * slope, lr)
+                        free[free_count], slot_of[entity] = slot_of[entity], NO_SLOT
+                        free_count += 1
+                relation_uses[label] -= 1
+                if relation_uses[label] == 0:
+                    squares = skip(parameters, relations.shape[1] // (2 * LANES))
+                    for index in range(relation_widths[arity]):
+                        adagrad(parameters, squares, index, gradient[index], lr)
+                        gradient[index] = spread(0)
+        return loss
+
+    return compiled(train, *functions, variant=repr((layout, width)))

@@ -1,0 +1,65 @@
+from typing import Literal, Self
+
+import torch
+from pydantic import model_validator
+from torch import Tensor, nn
+
+from reale import settings as shared
+from reale.data.facts import ABSENT
+from reale.models.base import CandidateScorer, Model, Shape
+from reale.models.parameters import lookup, xavier_normal
+from reale.models.reale import cpu_ranking, cpu_training
+from reale.training.fused_step import FusedForm
+
+NONLINEARITIES = {"sigmoid": torch.sigmoid, "tanh": torch.tanh, "exponent": torch.exp}
+
+
+class ReAlE(Model):
+    """Equation 2 of Fatemi et al., "Knowledge Hypergraph Embedding Meets Relational Algebra" (JMLR).
+
+        score(r(x_1, ..., x_n)) = sum over windows j of σ(b_r[j] + sum over i, k of x_i[j, k] · r[i, j, k])
+
+    An entity's x lies in [0, 1], as the sigmoid of its stored vector. Unlike the authors' code, facts are
+    not padded to arity 6 with a dummy entity, and input dropout draws one mask for an entity in a batch.
+    """
+
+    class Settings(shared.Settings):
+        lr: shared.Positive = 0.2
+        window: shared.Size = 2
+        nonlinearity: Literal["sigmoid", "tanh", "exponent"] = "sigmoid"
+        input_dropout: shared.Rate = 0.0
+        hidden_dropout: shared.Rate = 0.0
+
+        @model_validator(mode="after")
+        def _has_a_window(self) -> Self:
+            if self.window > self.dim:
+                raise ValueError(f"window={self.window} is larger than dim={self.dim}")
+            return self
+
+    settings: Settings
+
+    def __init__(self, shape: Shape, settings: Settings) -> None:
+        super().__init__(shape, settings)
+        windows = settings.dim // settings.window
+        self.entities = xavier_normal(shape.entities, windows, settings.window)
+        self.relations = xavier_normal(shape.relations, shape.arity, windows, settings.window)
+        self.biases = xavier_normal(shape.relations, windows)
+        self.input_dropout = nn.Dropout(settings.input_dropout)
+        self.hidden_dropout = nn.Dropout(settings.hidden_dropout)
+
+    def window_sums(self, relation: Tensor, entities: Tensor) -> Tensor:
+        """The arguments of σ: relation [...], entities [..., positions] -> [..., windows]."""
+        x = torch.sigmoid(lookup(self.input_dropout(self.entities), entities))
+        r = lookup(self.relations[:, : entities.shape[-1]], relation)
+        present = (entities != ABSENT)[..., None, None]
+        return lookup(self.biases, relation) + (x * r * present).sum(-3).sum(-1)
+
+    def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
+        σ = NONLINEARITIES[self.settings.nonlinearity]
+        return self.hidden_dropout(σ(self.window_sums(relation, entities))).sum(-1)
+
+    def candidate_scorer(self) -> CandidateScorer:
+        return cpu_ranking.candidate_scorer(self) if self.runs_compiled else super().candidate_scorer()
+
+    def fused_form(self) -> FusedForm:
+        return cpu_training.fused_form(self)

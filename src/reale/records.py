@@ -1,0 +1,85 @@
+"""A run's record: what was trained, on what, by which code, and how it went."""
+
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from reale.errors import RealeError
+from reale.files import read_json, write_json
+from reale.models import model_digest
+from reale.version import ENGINE_VERSION, __version__
+
+FORMAT_VERSION = 1
+RECORD_FILE = "record.json"
+
+
+class Identity(BaseModel):
+    """Everything that decides a run's numbers."""
+
+    model: str
+    settings: dict[str, Any]
+    seed: int
+    data_hash: str
+    engine_version: int
+    model_code_hash: str
+
+    @classmethod
+    def now(cls, model: str, settings: dict[str, Any], seed: int, data_hash: str) -> "Identity":
+        code = {"engine_version": ENGINE_VERSION, "model_code_hash": model_digest(model)}
+        return cls.model_validate({"model": model, "settings": settings, "seed": seed, "data_hash": data_hash, **code})
+
+    def differences(self, other: "Identity") -> list[str]:
+        ours, theirs = ({**side.model_dump(exclude={"settings"}), **side.settings} for side in (self, other))
+        return [f"{key} {ours[key]}, not {theirs[key]}" for key in ours if key in theirs and ours[key] != theirs[key]]
+
+
+class Record(BaseModel):
+    format_version: int = FORMAT_VERSION
+    identity: Identity
+    reduced_budget: list[str]  # how the settings fall short of the model's published ones
+    failure: str | None
+    epochs: int
+    best_epoch: int
+    valid: dict[str, float | int] | None
+    started: str
+    training_seconds: float
+    total_seconds: float
+    hardware: dict[str, str | int]
+    software: dict[str, str]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / RECORD_FILE, self.model_dump())
+
+    @classmethod
+    def load(cls, folder: Path) -> "Record":
+        path = folder / RECORD_FILE
+        if not path.is_file():
+            raise RealeError(f"{folder} is not a finished run: it has no {RECORD_FILE}")
+        content = read_json(path)
+        if isinstance(content, dict) and content.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise RealeError(f"{path} has format version {content['format_version']}. Upgrade reale to read it")
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise RealeError(f"{path} is damaged: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+
+
+def processor_name() -> str:
+    description = Path("/proc/cpuinfo")
+    match = re.search(r"model name\s*: (.*)", description.read_text()) if description.exists() else None
+    return match[1] if match else platform.processor() or platform.machine()
+
+
+def describe_hardware(device: str, threads: int) -> dict[str, str | int]:
+    return {"processor": processor_name(), "cores": os.cpu_count() or 1, "threads": threads, "device": device}
+
+
+def describe_software() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("torch", "numba", "numpy")}
+    return {"reale": __version__, "python": platform.python_version(), "system": platform.system(), **libraries}

@@ -1,0 +1,1 @@
+"""Tables and figures, as views of finished searches."""

@@ -1,0 +1,75 @@
+"""A run's folder: a trained model that works alone. It holds JSON and safetensors, so loading runs no code."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pandas as pd
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+
+from reale.data.facts import Dataset, Facts, Vocabulary
+from reale.errors import NonFiniteError, RealeError
+from reale.files import atomic, read_json, write_csv, write_json
+from reale.models import model_class
+from reale.models.base import Model, Shape
+from reale.records import Record
+
+WEIGHTS_FILE, FACTS_FILE, LABELS_FILE, HISTORY_FILE = (
+    "weights.safetensors",
+    "facts.safetensors",
+    "labels.json",
+    "history.csv",
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    record: Record
+    model: Model
+    dataset: Dataset  # the labels, and the facts that were known in training
+
+    def save(self, folder: Path, history: pd.DataFrame) -> None:
+        write_csv(folder / HISTORY_FILE, history)
+        if not self.record.failure:
+            write_json(folder / LABELS_FILE, asdict(self.dataset.vocabulary))
+            _save_tensors(folder / WEIGHTS_FILE, self.model.state_dict())
+            splits = self.dataset.splits.items()
+            tables = {
+                name: torch.column_stack([torch.tensor(f.relation), torch.tensor(f.entities)]) for name, f in splits
+            }
+            _save_tensors(folder / FACTS_FILE, tables)
+        self.record.save(folder)  # last, since a record says that the run is whole
+
+    @classmethod
+    def load(cls, folder: Path) -> Run:
+        record = Record.load(folder)
+        if record.failure:
+            raise NonFiniteError(f"the run in {folder} failed: {record.failure}")
+        kind = model_class(record.identity.model)
+        try:
+            vocabulary = Vocabulary(**read_json(folder / LABELS_FILE))
+            with torch.random.fork_rng(devices=[]):
+                model = kind(Shape.of(vocabulary), kind.Settings.parse(record.identity.settings))
+            model.load_state_dict(_load_tensors(folder / WEIGHTS_FILE))
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise RealeError(f"the labels, settings and weights in {folder} do not fit together: {error}") from None
+        tables = {name: table.numpy() for name, table in _load_tensors(folder / FACTS_FILE).items()}
+        dataset = Dataset(vocabulary, {name: Facts(table[:, 0], table[:, 1:]) for name, table in tables.items()})
+        if dataset.digest() != record.identity.data_hash:
+            raise RealeError(f"{LABELS_FILE} or {FACTS_FILE} in {folder} is not the one that the run was trained on")
+        return cls(record, model.eval(), dataset)
+
+
+def _save_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(safetensors.torch.save({name: value.cpu().contiguous() for name, value in tensors.items()}))
+
+
+def _load_tensors(path: Path) -> dict[str, torch.Tensor]:
+    try:
+        return safetensors.torch.load_file(path)
+    except SafetensorError as error:
+        raise RealeError(f"{path} is damaged: {error}") from None

@@ -1,0 +1,50 @@
+"""The training settings that all models share. A model's own `Settings` adds to them and sets defaults."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from reale.errors import RealeError
+
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Size = Annotated[int, Field(ge=1, le=100_000)]
+Positive = Annotated[float, Field(gt=0)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+BUDGET = ("epochs", "dim", "patience")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    dim: Size = 200
+    lr: Positive = 0.1
+    negatives: Size = 10  # for each position of a fact
+    batch_size: Count = 128
+    epochs: Count = 1000
+    validate_every: Count = 25
+    patience: Count = 250  # in epochs; long, since validation MRR can stall for 50 and then double
+    compiled: bool = True  # use the model's compiled CPU path, if it has one
+
+    def shortfalls(self) -> list[str]:
+        """Where these settings spend less than the model's defaults, which are its published recipe."""
+        values = {name: (getattr(self, name), type(self).model_fields[name].default) for name in BUDGET}
+        return [f"{name} {value} of {full}" for name, (value, full) in values.items() if value < full]
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Settings from a user's values, which may be text."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise RealeError("; ".join(cls._describe(fault) for fault in error.errors())) from None
+
+    @classmethod
+    def _describe(cls, fault: Mapping[str, Any]) -> str:
+        if not fault["loc"]:
+            return str(fault["ctx"]["error"])
+        key = fault["loc"][0]
+        if fault["type"] == "extra_forbidden":
+            return f"unknown setting '{key}' (the settings are {', '.join(cls.model_fields)})"
+        return f"setting {key}={fault['input']}: {fault['msg'].lower()}"

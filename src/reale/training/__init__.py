@@ -1,0 +1,1 @@
+"""One driver, and the two steps that it can call."""

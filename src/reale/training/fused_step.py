@@ -1,0 +1,88 @@
+"""The compiled CPU step. It trains a copy of the parameters, laid out for vector instructions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from reale.kernels.lanes import LANES, aligned_zeros, vector_count
+from reale.kernels.training import NO_SLOT, InnerFunctions, Tables, training_loop
+from reale.models.base import Model
+from reale.training.sampling import Sample
+
+UNUSED = -1
+ROWS_AT_ONCE = 4096
+
+
+class Packing(NamedTuple):
+    """How a table's rows are made. `columns` gives each lane's place in the parameters' joined rows."""
+
+    parameters: list[nn.Parameter]
+    columns: np.ndarray
+
+    def pack(self) -> np.ndarray:
+        """The rows, each followed by as many zeros for Adagrad's sums."""
+        table = aligned_zeros(len(self.parameters[0]), 2 * len(self.columns))
+        for first in range(0, len(table), ROWS_AT_ONCE):
+            rows = slice(first, first + ROWS_AT_ONCE)
+            joined = np.hstack([values[rows] for values in self._matrices()])
+            table[rows, : len(self.columns)] = np.where(self.columns == UNUSED, 0, joined.take(self.columns, 1))
+        return table
+
+    def unpack(self, table: np.ndarray) -> None:
+        columns, lanes = np.unique(self.columns, return_index=True)
+        lanes = lanes[columns != UNUSED]
+        for values in self._matrices():
+            table.take(lanes[: values.shape[1]], axis=1, out=values, mode="clip")
+            lanes = lanes[values.shape[1] :]
+
+    def _matrices(self) -> list[np.ndarray]:
+        return [parameter.detach().view(len(parameter), -1).numpy() for parameter in self.parameters]
+
+
+class FusedForm(NamedTuple):
+    functions: InnerFunctions
+    layout: Any
+    entities: Packing
+    relations: Packing
+    relation_widths: np.ndarray  # how many vectors of its row a relation uses, by arity
+    work_shape: tuple[int, int]
+
+
+class FusedStep:
+    def __init__(self, model: Model, form: FusedForm) -> None:
+        self.settings = settings = model.settings
+        self.form = form
+        self.loop = training_loop(form.functions, form.layout, len(form.entities.columns) // LANES)
+        draws_in_fact = model.shape.arity * (1 + settings.negatives)
+        slots = min(model.shape.entities, settings.batch_size * draws_in_fact)
+        self.tables = Tables(
+            entities=form.entities.pack(),
+            relations=form.relations.pack(),
+            relation_gradients=aligned_zeros(model.shape.relations, len(form.relations.columns)),
+            relation_widths=form.relation_widths,
+            active=aligned_zeros(slots, 2 * len(form.entities.columns)),
+            work=aligned_zeros(*form.work_shape),
+            scores=aligned_zeros(1, vector_count(draws_in_fact) * LANES),
+            uses=np.zeros(model.shape.entities, np.int32),
+            relation_uses=np.zeros(model.shape.relations, np.int32),
+            slot_of=np.full(model.shape.entities, NO_SLOT, np.int32),
+            free=np.arange(slots, dtype=np.int32)[::-1].copy(),
+            slots=np.zeros((model.shape.arity, 1 + settings.negatives), np.int32),
+        )
+
+    def train(self, sample: Sample) -> float:
+        settings = self.settings
+        relation, starts, choices, key = sample
+        # Squared gradients of easy negatives are subnormal, which slows some processors a hundredfold.
+        torch.set_flush_denormal(True)
+        try:
+            return self.loop(self.tables, relation, starts, choices.ravel(), settings.batch_size, settings.lr, key)
+        finally:
+            torch.set_flush_denormal(False)
+
+    def publish(self) -> None:
+        """Copy the trained values into the model."""
+        self.form.entities.unpack(self.tables.entities)
+        self.form.relations.unpack(self.tables.relations)
