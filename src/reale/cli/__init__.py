@@ -4,6 +4,8 @@ import gc
 import logging
 import sys
 from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import NoReturn
 
 from reale.errors import RealeError
 
@@ -35,9 +37,18 @@ def run(arguments: Sequence[str] | None = None) -> int:
     return guarded(command)
 
 
-def main() -> None:
+def exit_with(program: Callable[[], int]) -> NoReturn:
     # The libraries' million long-lived objects are not garbage, and looking them over takes most of a second.
     gc.set_threshold(1_000_000)
-    status = run()
+    status = program()
     gc.freeze()
     sys.exit(status)
+
+
+def main() -> NoReturn:
+    exit_with(run)
+
+
+def run_job(jobs: ModuleType) -> NoReturn:
+    """Call the function that the first argument names with the other arguments, as the workflow's rules do."""
+    exit_with(lambda: guarded(lambda: getattr(jobs, sys.argv[1])(*sys.argv[2:])))

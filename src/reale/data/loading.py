@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from reale.data import public
-from reale.data.derivations import read_derivations
+from reale.data.derivations import AUTHORS_FILE, OWN_FILE, read_derivations
 from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
 from reale.data.reading import FactTable, FileFormat, read_facts
 from reale.errors import RealeError
@@ -34,6 +34,13 @@ def load_dataset(data: str | Path, form: FileFormat | None = None) -> Dataset:
     relations = tables["train"].relations()
     tables |= {split: read_facts(file, form, relations) for split, file in files.items()}
     return replace(assemble(tables), derivations=read_derivations(path))
+
+
+def data_files(path: Path) -> list[Path]:
+    """The files that `load_dataset` reads."""
+    if not path.is_dir():
+        return [path]
+    return [*split_files(path).values(), *(path / name for name in (OWN_FILE, AUTHORS_FILE) if (path / name).exists())]
 
 
 def split_files(folder: Path) -> dict[str, Path]:

@@ -1,0 +1,4 @@
+from reale.cli import run_job
+from reale.experiment import jobs
+
+run_job(jobs)

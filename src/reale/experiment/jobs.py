@@ -1,0 +1,121 @@
+"""The workflow's jobs, from data to a search's result. Arguments are text, since rules pass them in a shell.
+
+Each job imports what it alone needs: the small ones are many, and torch takes a second.
+"""
+
+import json
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reale.errors import NonFiniteError, RealeError
+from reale.files import read_json, write_csv, write_json
+from reale.records import RECORD_FILE, Record
+
+if TYPE_CHECKING:
+    from reale.data.facts import Dataset
+
+log = logging.getLogger(__name__)
+
+
+def data(name: str, source: str, statistics: str, like: str | None = None) -> None:
+    """Fetch, read or generate a data set, and save it beside its statistics."""
+    from reale.algebra.generator import synthesize
+    from reale.data import public
+    from reale.data.loading import load_dataset
+    from reale.data.reading import FileFormat
+    from reale.data.saving import save_dataset
+    from reale.data.split import training_data
+    from reale.data.statistics import describe
+
+    parameters = json.loads(source)
+    try:
+        if "public" in parameters:
+            dataset = load_dataset(public.fetch(name))
+        elif "path" in parameters:
+            path, seed = Path(parameters.pop("path")).expanduser(), parameters.pop("seed", 0)
+            dataset = training_data(load_dataset(path, FileFormat(**parameters)), seed)
+            if len(dataset.splits) < 3:
+                raise RealeError(f"{path} needs train, valid and test files to be benchmarked")
+        else:
+            relations = [(arity, float(probability)) for arity, probability in parameters.get("relations", [])]
+            dataset = synthesize(**parameters | {"relations": relations, "like": like and _load_beside(like)})
+    except RealeError as error:
+        example = "JF17K" if name == "FB-AUTO" else "FB-AUTO"
+        advice = f"To go on without {name}, list only the other data sets, as in --config datasets=[{example}]"
+        raise RealeError(f"{error}\n{advice}") from None
+    save_dataset(dataset, Path(statistics).parent)
+    write_json(Path(statistics), {"name": name, **describe(_load_beside(statistics))})
+
+
+def train(statistics: str, record: str, model: str, settings: str, seed: str, threads: str) -> None:
+    import torch
+
+    from reale.training import trainer
+
+    torch.set_num_threads(int(threads))
+    outcome = trainer.train(_load_beside(statistics), Path(record).parent, model, json.loads(settings), seed=int(seed))
+    if outcome.failure:
+        log.warning("this trial failed, and will not be selected: %s", outcome.failure)
+
+
+def screen(finalists: str, keep: str, *records: str) -> None:
+    write_json(Path(finalists), sorted(_best_first(records)[: int(keep)]))
+
+
+def select(selection: str, *records: str) -> None:
+    order = _best_first(records)
+    write_json(Path(selection), {"winner": _trial(Path(records[order[0]])) if order else None})
+
+
+def test(statistics: str, record: str, metrics: str, ranks: str, threads: str) -> None:
+    import pandas as pd
+    import torch
+
+    from reale.ranking.evaluation import evaluate
+    from reale.ranking.metrics import summarise, summarise_by
+    from reale.runs import Run
+
+    torch.set_num_threads(int(threads))
+    try:
+        table = evaluate(Run.load(Path(record).parent), _load_beside(statistics))
+    except NonFiniteError as error:
+        log.warning("%s", error)
+        table, groups = pd.DataFrame({"rank": []}), None
+    else:
+        groups = {"all": summarise(table)}
+        if "operation" in table:
+            groups |= summarise_by(table, "operation")
+            groups |= {
+                f"depth{depth}": values for depth, values in summarise_by(table, "depth").items() if depth != "0"
+            }
+    write_csv(Path(ranks), table)
+    write_json(Path(metrics), groups)
+
+
+def conclude(result: str, selection: str, *files: str) -> None:
+    """Gather a search's records and test metrics into one file, which is all that the tables read."""
+    runs: dict[Path, dict[str, Any]] = {}
+    for path in map(Path, files):
+        run = runs.setdefault(path.parent, {"trial": _trial(path), "record": Record.load(path.parent).model_dump()})
+        if path.name != RECORD_FILE:
+            run["test"] = read_json(path)
+    write_json(Path(result), {**read_json(Path(selection)), "runs": list(runs.values())})
+
+
+def _load_beside(statistics: str) -> "Dataset":
+    from reale.data.loading import load_dataset
+    from reale.data.reading import EXACT_TABS
+
+    return load_dataset(Path(statistics).parent, EXACT_TABS)
+
+
+def _trial(run_file: Path) -> str:
+    return run_file.parent.parent.name
+
+
+def _best_first(records: tuple[str, ...]) -> list[int]:
+    """The indices of the runs that did not fail, by validation MRR. Ties keep the grid's order."""
+    valid = [Record.load(Path(record).parent).valid for record in records]
+    mrr = {index: metrics["mrr"] for index, metrics in enumerate(valid) if metrics}
+    return sorted(mrr, key=mrr.__getitem__, reverse=True)

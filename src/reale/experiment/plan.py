@@ -1,0 +1,157 @@
+"""What a config asks for: data sets, trials, searches and the table cells that they fill.
+
+Each gets an id that hashes everything that decides its content. Ids go into paths, so work is shared between
+tables, and is repeated only when it would come out differently. Every job reads the plan, so it imports little.
+"""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from reale.data import public
+from reale.errors import RealeError
+from reale.files import digest
+from reale.models import MODELS, model_digest
+from reale.version import ENGINE_VERSION
+
+Values = dict[str, Any]
+
+
+class Source(NamedTuple):
+    id: str
+    parameters: Values
+
+
+class Search(NamedTuple):
+    trials: list[str]
+    screening: list[str]  # a short run of each trial, or none
+
+
+class Cell(NamedTuple):
+    table: str
+    dataset: str
+    model: str
+    group: str
+    search: str
+    note: str
+
+
+def expand(grid: Mapping[str, Any]) -> list[Values]:
+    """Every combination of a grid's values. A value that is a mapping sets several settings together."""
+    axes = [
+        [
+            value if isinstance(value, Mapping) else {key: value}
+            for value in (axis if isinstance(axis, list) else [axis])
+        ]
+        for key, axis in grid.items()
+    ]
+    return [{key: _canonical(value) for part in parts for key, value in part.items()} for parts in product(*axes)]
+
+
+def _canonical(value: Any) -> Any:
+    """One spelling for each value: YAML reads 1e-3 as text, and so are nested values of --config."""
+    if isinstance(value, bool):
+        return value
+    try:
+        number = float(value)
+    except ValueError:
+        return {"true": True, "false": False}.get(value.lower(), value)
+    return int(number) if number.is_integer() else number
+
+
+class Plan:
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        self.config = config
+        self.sources: dict[str, Source] = {}
+        self.trials: dict[str, Values] = {}
+        self.searches: dict[str, Search] = {}
+        self.real_datasets = [name for name in config["datasets"] if name not in config["algebra_datasets"]]
+        self.model_digests = {model: model_digest(model) for model in config["models"]}
+        for key in [*config["grids"], *(override["model"] for override in config["overrides"] if "model" in override)]:
+            if key not in MODELS:
+                raise RealeError(f"there is a grid for '{key}', but the models are {', '.join(MODELS)}")
+        for name in config["datasets"]:
+            self._add_source(name)
+        self.cells = [self._cell(*request) for request in self._requests()]
+
+    def _add_source(self, name: str, waiting: tuple[str, ...] = ()) -> str:
+        parameters = dict(self.config["data"].get(name, {}))
+        if name in waiting:
+            raise RealeError(f"data set '{name}' is shaped like itself")
+        if "path" in parameters:
+            content: Any = _content_hash(name, Path(parameters["path"]).expanduser())
+        elif "like" in parameters:
+            content = self._add_source(parameters["like"], (*waiting, name))
+        elif name in self.config["data"]:
+            content = None
+        elif name in public.FILES:
+            parameters, content = {"public": True}, [pinned.checksum for pinned in public.FILES[name]]
+        else:
+            known = ", ".join([*public.FILES, *self.config["data"]])
+            raise RealeError(f"unknown data set '{name}'. Add it under 'data', or choose from {known}")
+        recipe = {key: value for key, value in parameters.items() if key != "path"}
+        self.sources[name] = Source(digest([recipe, content, ENGINE_VERSION]), parameters)
+        return self.sources[name].id
+
+    def _requests(self) -> Iterator[tuple[str, str, str, str, Values]]:
+        """For each cell: its table, data set, model and group, and the settings that the table fixes."""
+        config, small = self.config, self.config["small_sampling"]
+        for dataset, model in product(config["datasets"], config["models"]):
+            if dataset in self.real_datasets:
+                yield "table2", dataset, model, "all", {}
+                yield "table4", dataset, model, "all", small
+            else:
+                yield "table3", dataset, model, "all", small
+            if (dataset, model) == (config["ablation_dataset"], "reale"):
+                for name in config["nonlinearities"]:
+                    yield "table5", dataset, model, name, {**small, "nonlinearity": name}
+                for windows in config["window_counts"]:
+                    yield "figure3", dataset, model, str(windows), small
+
+    def _cell(self, table: str, dataset: str, model: str, group: str, fixed: Values) -> Cell:
+        config, place = self.config, {"table": table, "dataset": dataset, "model": model, "group": group}
+        grid = dict(config["grids"][model])
+        for override in config["overrides"]:
+            if all(str(override.get(key, value)) == value for key, value in place.items()):
+                # Later keys win, so an overridden one moves behind any mapping that also sets it.
+                grid = {key: axis for key, axis in grid.items() if key not in override["grid"]} | override["grid"]
+
+        trials = {}
+        for settings in expand({**grid, "fixed by the table": fixed}):
+            if table == "figure3":
+                settings["window"] = _window(settings["dim"], int(group))
+            trials[self._add_trial(dataset, model, settings, config["max_epochs"])] = settings
+        note = f"best of {len(trials)} trials" if len(trials) > 1 else "1 trial"
+        screening, epochs = [], config["screen_epochs"]
+        if len(trials) > config["screen_keep"] and 0 < epochs < max(self.trials[trial]["epochs"] for trial in trials):
+            screening = [self._add_trial(dataset, model, self.trials[trial], epochs) for trial in trials]
+            note += f"; reduced budget: only {config['screen_keep']} went on after {epochs} epochs"
+
+        search = Search(list(trials), screening)
+        search_id = digest([search, config["screen_keep"] if screening else None, config["seeds"]])
+        self.searches[search_id] = search
+        return Cell(table, dataset, model, group, search_id, note)
+
+    def _add_trial(self, dataset: str, model: str, settings: Values, most_epochs: int | None) -> str:
+        if not isinstance(settings["epochs"], int):
+            raise RealeError(f"epochs of '{model}' must be a whole number, not {settings['epochs']}")
+        settings = {**settings, "epochs": min(settings["epochs"], most_epochs or settings["epochs"])}
+        trial = digest([self.sources[dataset].id, model, self.model_digests[model], ENGINE_VERSION, settings])
+        self.trials[trial] = settings
+        return trial
+
+
+def _window(dim: Any, windows: int) -> int:
+    if not isinstance(dim, int) or dim % windows:
+        raise RealeError(f"window_counts holds {windows}, which does not divide ReAlE's dim, {dim}")
+    return dim // windows
+
+
+def _content_hash(name: str, path: Path) -> dict[str, str]:
+    from reale.data.loading import data_files  # here, since it imports pandas
+
+    if not path.exists():
+        raise RealeError(f"the path of data set '{name}' does not exist: {path}")
+    return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in data_files(path)}

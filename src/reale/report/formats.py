@@ -1,0 +1,87 @@
+"""One table as CSV, Markdown and LaTeX."""
+
+import re
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from reale.files import write_csv, write_text
+
+LATEX_WORDS = {
+    "\\": "textbackslash",
+    "~": "textasciitilde",
+    "^": "textasciicircum",
+    "<": "textless",
+    ">": "textgreater",
+    "|": "textbar",
+}
+NOTHING_TO_SHOW = "The config selects no data set and model for this table."
+
+
+class Table(NamedTuple):
+    name: str
+    caption: str
+    rows: list[dict[tuple[str, str], Any]]  # keyed by a column's heading and subheading
+    notes: list[list[str]]  # for each row
+
+    def save(self, csv: Path) -> None:
+        columns = list(dict.fromkeys(column for row in self.rows for column in row))
+        names = [" ".join(column).strip() for column in columns]
+        body = [[_text(row.get(column)) for column in columns] for row in self.rows]
+        footnotes = [
+            f"{', '.join(value for value in row.values() if isinstance(value, str))}: {'. '.join(notes)}."
+            for row, notes in zip(self.rows, self.notes, strict=True)
+            if notes
+        ]
+        flat = pd.DataFrame(body, columns=names)
+        if not self.rows:
+            flat, footnotes = pd.DataFrame({"note": [NOTHING_TO_SHOW]}), [NOTHING_TO_SHOW]
+        elif footnotes:
+            flat["note"] = [". ".join(notes) for notes in self.notes]
+        write_csv(csv, flat)
+        write_text(csv.with_suffix(".md"), _markdown(f"{self.name}: {self.caption}", names, body, footnotes))
+        write_text(csv.with_suffix(".tex"), _latex(self.caption, columns, body, footnotes))
+
+
+def _text(value: Any) -> str:
+    return "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def _markdown(caption: str, names: list[str], body: list[list[str]], footnotes: list[str]) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&~])", r"\\\1", text)
+
+    rows = [f"| {' | '.join(map(escape, row))} |" for row in [names, ["---"] * len(names), *body]] if body else []
+    parts = [escape(caption), "\n".join(rows), "\n".join(f"- {escape(note)}" for note in footnotes)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _latex(caption: str, columns: list[tuple[str, str]], body: list[list[str]], footnotes: list[str]) -> str:
+    """A float for a document that loads booktabs."""
+
+    def escape(text: str) -> str:
+        return re.sub(
+            r"[\\~^<>|&%$#_{}]", lambda c: f"\\{LATEX_WORDS[c[0]]}{{}}" if c[0] in LATEX_WORDS else "\\" + c[0], text
+        )
+
+    def line(cells: Any) -> str:
+        return " & ".join(cells) + r" \\"
+
+    lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{escape(caption)}}}"]
+    if body:
+        spans = [(heading, len(list(run))) for heading, run in groupby(heading for heading, _ in columns)]
+        alignment = "".join("l" if name in ("Dataset", "Model") else "r" for _, name in columns)
+        lines += [
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            line(rf"\multicolumn{{{width}}}{{c}}{{{escape(heading)}}}" for heading, width in spans),
+            line(escape(name) for _, name in columns),
+            r"\midrule",
+            *(line(map(escape, row)) for row in body),
+            r"\bottomrule",
+            r"\end{tabular}",
+        ]
+    lines += [rf"\par{{\footnotesize {escape(note)}}}" for note in footnotes]
+    return "\n".join([*lines, r"\end{table}", ""])

@@ -1,0 +1,96 @@
+"""The paper's tables, as views of the measurements."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from reale.models import MODELS, model_title
+from reale.report.formats import Table
+
+METRIC_TITLES = {"mrr": "MRR", "hits@1": "Hit@1", "hits@3": "Hit@3", "hits@10": "Hit@10"}
+OPERATION_TITLES = {
+    "elementary": "elementary",
+    "renaming": "renaming",
+    "projection": "projection",
+    "selection": "selection",
+    "union": "set union",
+    "difference": "set difference",
+}
+
+
+def dataset_table(statistics: Sequence[dict[str, Any]]) -> Table:
+    arities = sorted({int(arity) for entry in statistics for arity in entry["facts_by_arity"]})
+    rows = [
+        {
+            ("", "Dataset"): entry["name"],
+            ("", "Entities"): entry["entities"],
+            ("", "Relations"): entry["relations"],
+            **{("Facts", split): count for split, count in entry["facts"].items()},
+            **{("Arity", str(arity)): entry["facts_by_arity"].get(str(arity), 0) for arity in arities},
+        }
+        for entry in statistics
+    ]
+    return Table("Table 1", "The data sets.", rows, [[] for _ in rows])
+
+
+def _metric_table(name: str, caption: str, measured: pd.DataFrame, row_title: Callable[[str, str], str]) -> Table:
+    rows, notes = [], []
+    for (model, group), part in _in_paper_order(measured).groupby(["model", "group"], sort=False):
+        values = {(row.dataset, METRIC_TITLES[row.metric]): row.measured for row in part.itertuples()}
+        rows.append({("", "Model"): row_title(model, group), **values})
+        notes.append([f"{row.dataset}: {_note(row)}" for row in part.drop_duplicates("dataset").itertuples()])
+    return Table(name, caption, rows, notes)
+
+
+def table2(measured: pd.DataFrame) -> Table:
+    return _metric_table("Table 2", "Filtered test metrics.", measured, lambda model, _: model_title(model))
+
+
+def table4(measured: pd.DataFrame) -> Table:
+    return _metric_table(
+        "Table 4",
+        "Filtered test metrics, with the same negatives and batch size for every model.",
+        measured,
+        lambda model, _: model_title(model) + (" (Small)" if model == "reale" else ""),
+    )
+
+
+def table5(measured: pd.DataFrame) -> Table:
+    caption = "Filtered test metrics of ReAlE with each nonlinearity."
+    return _metric_table("Table 5", caption, measured, lambda model, group: f"{model_title(model)} ({group})")
+
+
+def table3(measured: pd.DataFrame) -> Table:
+    groups = set(measured["group"])
+    depths = sorted(int(group.removeprefix("depth")) for group in groups if group.startswith("depth"))
+    operations = [*OPERATION_TITLES, *sorted(group for group in groups - {"all"} if not group.startswith("depth"))]
+    columns = {
+        "all": ("", "All"),
+        **{name: ("Operation", OPERATION_TITLES.get(name, name)) for name in operations if name in groups},
+        **{f"depth{depth}": ("Depth", str(depth)) for depth in depths},
+    }
+    rows, notes = [], []
+    for dataset, block in measured.groupby("dataset", sort=False):
+        for model, part in _in_paper_order(block).groupby("model", sort=False):
+            mrr = part.set_index("group")["measured"]
+            values = {title: mrr.get(group) for group, title in columns.items()}
+            rows.append({("", "Dataset"): dataset, ("", "Model"): model_title(model), **values})
+            notes.append([_note(part.iloc[0])])
+        facts = block.dropna(subset="facts").groupby("group")["facts"].first()
+        counts = {title: int(facts.get(group, 0)) if len(facts) else None for group, title in columns.items()}
+        rows.append({("", "Dataset"): dataset, ("", "Model"): "#test tuples", **counts})
+        notes.append([])
+    caption = (
+        "Filtered test MRR by each relation's last operation and by its depth. "
+        "Only REL-ER-published compares with the paper's figures."
+    )
+    return Table("Table 3", caption, rows, notes)
+
+
+def _in_paper_order(measured: pd.DataFrame) -> pd.DataFrame:
+    return measured.sort_values("model", key=lambda keys: keys.map(list(MODELS).index), kind="stable")
+
+
+def _note(row: Any) -> str:
+    return f"{row.seeds} seed{'' if row.seeds == 1 else 's'}; {row.note}"

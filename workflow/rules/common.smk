@@ -1,0 +1,98 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+# Jobs run this checkout's code with Snakemake's own Python, whether or not its environment is activated.
+SOURCE = Path(workflow.basedir, "src")
+sys.path.insert(0, str(SOURCE))
+for variable, folder in {"PYTHONPATH": SOURCE, "PATH": Path(sys.executable).parent}.items():
+    os.environ[variable] = os.pathsep.join(filter(None, [str(folder), os.getenv(variable)]))
+
+from snakemake.exceptions import WorkflowError
+
+from reale.errors import RealeError
+from reale.experiment.plan import Plan
+from reale.files import digest, read_json, source_digest, write_text
+
+try:
+    plan = Plan(config)
+except RealeError as error:
+    raise WorkflowError(f"config: {error}") from None
+
+RESULTS = os.path.normpath(config["results"])
+DATA = f"{RESULTS}/data/{{dataset}}/{{data}}"
+RUN = f"{RESULTS}/runs/{{dataset}}/{{model}}/{{trial}}/seed{{seed}}"
+SEARCH = f"{RESULTS}/searches/{{dataset}}/{{model}}/{{search}}"
+TABLES = ["table2", "table3", "table4", "table5"]
+REPORT_CODE = source_digest(SOURCE / "reale/report")
+
+
+wildcard_constraints:
+    dataset="[^/]+",
+    model="[^/]+",
+    data="[0-9a-f]+",
+    trial="[0-9a-f]+",
+    search="[0-9a-f]+",
+    seed="[0-9]+",
+    table="|".join(TABLES),
+
+
+def statistics_file(dataset):
+    return f"{DATA}/statistics.json".format(dataset=dataset, data=plan.sources[dataset].id)
+
+
+def template_data(wildcards):
+    like = plan.sources[wildcards.dataset].parameters.get("like")
+    return [ancient(statistics_file(like))] if like else []
+
+
+def run_data(wildcards):
+    # A run's path already covers its data, so fetching the same data again must not retrain it.
+    return ancient(statistics_file(wildcards.dataset))
+
+
+def run_files(wildcards, trials, name, seeds=1):
+    where = {"dataset": wildcards.dataset, "model": wildcards.model}
+    return collect(f"{RUN}/{name}", trial=trials, seed=range(seeds), **where)
+
+
+def screening_records(wildcards):
+    return run_files(wildcards, plan.searches[wildcards.search].screening, "record.json")
+
+
+def trial_records(wildcards):
+    search = plan.searches[wildcards.search]
+    trials = search.trials
+    if search.screening:
+        trials = [trials[index] for index in read_json(Path(checkpoints.screen.get(**wildcards).output[0]))]
+    return run_files(wildcards, trials, "record.json")
+
+
+def winner_tests(wildcards):
+    selection = read_json(Path(checkpoints.select.get(**wildcards).output[0]))
+    return run_files(wildcards, selection["winner"] or [], "test.json", config["seeds"])
+
+
+def cells(*tables):
+    """The tables' cells, each with the file that holds its search's result."""
+    return [
+        {**cell._asdict(), "result": f"{SEARCH}/result.json".format(**cell._asdict())}
+        for cell in plan.cells
+        if cell.table in tables
+    ]
+
+
+def result_files(*tables):
+    return sorted({cell["result"] for cell in cells(*tables)})
+
+
+def stamp(name, contents):
+    """A file that changes when an artifact's contents or its code do.
+
+    An artifact's path is fixed, and Snakemake forgets changed parameters along with `.snakemake/`.
+    """
+    path, text = Path(RESULTS, ".stamps", name), digest([contents, REPORT_CODE])
+    if not path.exists() or path.read_text() != text:
+        write_text(path, text)
+    return str(path)

@@ -1,0 +1,15 @@
+rule data:
+    input:
+        like=template_data,
+    output:
+        statistics=f"{DATA}/statistics.json",
+    log:
+        f"{DATA}.log",
+    # Compute nodes often have no network.
+    localrule: True
+    conda:
+        "../../envs/reale.yaml"
+    params:
+        source=lambda wildcards: json.dumps(plan.sources[wildcards.dataset].parameters, sort_keys=True),
+    shell:
+        "python -m reale.experiment data {wildcards.dataset:q} {params.source:q} {output:q} {input:q} 2> {log:q}"

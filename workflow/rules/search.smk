@@ -1,0 +1,77 @@
+rule train:
+    input:
+        data=run_data,
+    output:
+        record=f"{RUN}/record.json",
+    log:
+        f"{RUN}/train.log",
+    conda:
+        "../../envs/reale.yaml"
+    params:
+        settings=lambda wildcards: json.dumps(plan.trials[wildcards.trial], sort_keys=True),
+    shell:
+        "python -m reale.experiment train {input.data:q} {output.record:q} {wildcards.model:q} {params.settings:q}"
+        " {wildcards.seed} {threads} 2> {log:q}"
+
+
+checkpoint screen:
+    input:
+        records=screening_records,
+    output:
+        finalists=f"{SEARCH}/finalists.json",
+    log:
+        f"{SEARCH}/screen.log",
+    localrule: True
+    conda:
+        "../../envs/reale.yaml"
+    params:
+        keep=config["screen_keep"],
+    shell:
+        "python -m reale.experiment screen {output.finalists:q} {params.keep} {input.records:q} 2> {log:q}"
+
+
+checkpoint select:
+    input:
+        records=trial_records,
+    output:
+        selection=f"{SEARCH}/selection.json",
+    log:
+        f"{SEARCH}/select.log",
+    localrule: True
+    conda:
+        "../../envs/reale.yaml"
+    shell:
+        "python -m reale.experiment select {output.selection:q} {input.records:q} 2> {log:q}"
+
+
+rule test:
+    input:
+        data=run_data,
+        record=rules.train.output.record,
+    output:
+        metrics=f"{RUN}/test.json",
+        ranks=f"{RUN}/test-ranks.csv.gz",
+    log:
+        f"{RUN}/test.log",
+    conda:
+        "../../envs/reale.yaml"
+    shell:
+        "python -m reale.experiment test {input.data:q} {input.record:q} {output.metrics:q} {output.ranks:q}"
+        " {threads} 2> {log:q}"
+
+
+rule conclude:
+    input:
+        selection=rules.select.output.selection,
+        screened=screening_records,
+        trials=trial_records,
+        tests=winner_tests,
+    output:
+        result=f"{SEARCH}/result.json",
+    log:
+        f"{SEARCH}/conclude.log",
+    localrule: True
+    conda:
+        "../../envs/reale.yaml"
+    shell:
+        "python -m reale.experiment conclude {output.result:q} {input:q} 2> {log:q}"

@@ -1,0 +1,75 @@
+$schema: "https://json-schema.org/draft/2020-12/schema"
+description: The benchmark's config. config/README.md explains each key.
+type: object
+additionalProperties: false
+
+$defs:
+  name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]*$"}
+  names: {type: array, items: {$ref: "#/$defs/name"}, uniqueItems: true}
+  count: {type: integer, minimum: 1}
+  value: {type: [number, string, boolean]}
+  settings: {type: object, additionalProperties: {$ref: "#/$defs/value"}}
+  grid:
+    type: object
+    additionalProperties:
+      anyOf:
+        - $ref: "#/$defs/value"
+        - {type: array, minItems: 1, items: {anyOf: [{$ref: "#/$defs/value"}, {$ref: "#/$defs/settings"}]}}
+
+properties:
+  results: {type: string, minLength: 1}
+  datasets: {$ref: "#/$defs/names", minItems: 1}
+  models: {$ref: "#/$defs/names", minItems: 1}
+  seeds: {$ref: "#/$defs/count"}
+  max_epochs: {type: [integer, "null"], minimum: 1}
+  screen_epochs: {type: integer, minimum: 0}
+  screen_keep: {$ref: "#/$defs/count"}
+  data:
+    type: object
+    propertyNames: {$ref: "#/$defs/name"}
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      properties:
+        path: {type: string}
+        separator: {type: string}
+        encoding: {type: string}
+        header: {type: boolean}
+        relation: {type: string}
+        relation_column: {$ref: "#/$defs/count"}
+        like: {$ref: "#/$defs/name"}
+        elementary: {$ref: "#/$defs/count"}
+        entities: {$ref: "#/$defs/count"}
+        relations:
+          type: array
+          items: {type: array, minItems: 2, maxItems: 2, prefixItems: [{type: integer}, {type: [number, string]}]}
+        derived: {type: integer, minimum: 0}
+        seed: {type: integer, minimum: 0}
+      dependentSchemas:
+        path: {propertyNames: {enum: [path, separator, encoding, header, relation, relation_column, seed]}}
+      dependentRequired:
+        separator: [path]
+        encoding: [path]
+        header: [path]
+        relation: [path]
+        relation_column: [path]
+  grids:
+    type: object
+    additionalProperties: {$ref: "#/$defs/grid", required: [dim, epochs]}
+  overrides:
+    type: array
+    items:
+      type: object
+      additionalProperties: false
+      required: [grid]
+      properties:
+        table: {enum: [table2, table3, table4, table5, figure3]}
+        dataset: {$ref: "#/$defs/name"}
+        model: {$ref: "#/$defs/name"}
+        group: {type: [string, integer]}
+        grid: {$ref: "#/$defs/grid"}
+  small_sampling: {$ref: "#/$defs/settings"}
+  algebra_datasets: {$ref: "#/$defs/names"}
+  ablation_dataset: {$ref: "#/$defs/name"}
+  nonlinearities: {type: array, items: {enum: [sigmoid, tanh, exponent]}, uniqueItems: true}
+  window_counts: {type: array, items: {$ref: "#/$defs/count"}, uniqueItems: true}
