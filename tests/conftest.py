@@ -1,0 +1,33 @@
+import pytest
+import torch
+
+from reale import cli
+from reale.algebra.generator import synthesize
+from reale.data.saving import save_dataset
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the user's data cache or mirror, or reaches the network."""
+    monkeypatch.setenv("REALE_DATA_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("REALE_DATA_MIRROR", str(tmp_path / "mirror"))
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def toy_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("toy")
+    save_dataset(synthesize(entities=40, relations=[(2, 0.04), (2, 0.04), (3, 0.001)], derived=9, seed=3), folder)
+    return folder
+
+
+@pytest.fixture
+def reale(capsys):
+    """Run the command line in this process, and return its status, output and errors."""
+
+    def run(*arguments):
+        status = cli.run([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,76 @@
+import pytest
+import yaml
+from helpers import ROOT, write_facts
+
+from reale.errors import RealeError
+from reale.experiment import plan as planning
+from reale.experiment.plan import Plan
+
+
+@pytest.fixture
+def config():
+    return yaml.safe_load((ROOT / "config/config.yaml").read_text()) | {"models": ["reale"]}
+
+
+def trials(plan, table, dataset="JF17K", group="all"):
+    [cell] = [cell for cell in plan.cells if (cell.table, cell.dataset, cell.group) == (table, dataset, group)]
+    return {trial: plan.trials[trial] for trial in plan.searches[cell.search].trials}
+
+
+def test_the_default_config_is_appendix_d(config):
+    small = trials(Plan(config), "table4").values()
+    assert sorted((t["lr"], t["window"]) for t in small) == [
+        (a, w) for a in (0.05, 0.08, 0.1, 0.2) for w in (1, 2, 4, 5, 8)
+    ]
+    assert {(t["dim"], t["epochs"], t["negatives"], t["batch_size"], t["nonlinearity"]) for t in small} == {
+        (200, 1000, 10, 128, "sigmoid")
+    }
+
+
+def test_tables_share_their_trials(config):
+    plan = Plan(config)
+    small = trials(plan, "table4").keys()
+    assert trials(plan, "figure3", group="100").keys() < small == trials(plan, "table5", group="sigmoid").keys()
+    assert small < trials(plan, "table2").keys() and not small & trials(plan, "table4", "FB-AUTO").keys()
+
+
+def test_a_trial_is_identified_by_its_values_not_their_spelling_or_neighbours(config):
+    before = Plan(config).trials.keys()
+    config["grids"]["reale"] |= {"lr": [0.5, "2e-1", 0.1, 0.08, "0.05"], "hidden_dropout": [0.0], "dim": "200"}
+    assert before < Plan(config).trials.keys()
+
+
+@pytest.mark.parametrize(("name", "value"), [("ENGINE_VERSION", -1), ("model_digest", lambda key: "edited")])
+def test_code_is_part_of_a_trial_s_identity(config, monkeypatch, name, value):
+    before = Plan(config).trials.keys()
+    monkeypatch.setattr(planning, name, value)
+    assert not before & Plan(config).trials.keys()
+
+
+def test_own_data_is_identified_by_its_content(config, tmp_path):
+    def trial_ids(name, entity):
+        path = write_facts(tmp_path / name / "train.txt", [("r", entity)]).parent
+        return Plan(config | {"datasets": ["mine"], "data": {"mine": {"path": str(path)}}}).trials.keys()
+
+    assert trial_ids("here", "a") == trial_ids("there", "a") != trial_ids("here", "b")
+
+
+def test_an_override_applies_where_it_matches(config):
+    config["overrides"] = [{"dataset": "FB-AUTO", "table": "table2", "grid": {"lr": 0.3, "window": 2, "negatives": 5}}]
+    plan = Plan(config)
+    assert {(t["lr"], t["negatives"]) for t in trials(plan, "table2", "FB-AUTO").values()} == {(0.3, 5)}
+    assert len(trials(plan, "table2")) == 40
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"datasets": ["JF17k"]}, "unknown data set 'JF17k'"),
+        ({"models": ["ReAlE"]}, "unknown model 'ReAlE'"),
+        ({"window_counts": [7]}, "does not divide"),
+        ({"data": {"REL-ER": {"like": "REL-ER"}}}, "like itself"),
+    ],
+)
+def test_mistakes_are_named(config, change, message):
+    with pytest.raises(RealeError, match=message):
+        Plan(config | change)

@@ -1,0 +1,46 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
+from reale.data.saving import save_dataset
+
+pytest.importorskip("resource")
+
+MEASURED = """
+import resource, sys
+from reale import cli
+assert cli.run(sys.argv[1:]) == 0
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024), file=sys.stderr)
+"""
+
+
+def test_data_of_the_size_and_skew_of_m_fb15k(tmp_path):
+    random, entities = np.random.default_rng(0), 10_314
+    arities = np.repeat([2, 3, 4, 5], [30, 35, 1, 5])
+    relation = random.permutation(
+        np.concatenate(
+            [
+                random.choice(np.flatnonzero(arities == n), size)
+                for n, size in {2: 82_247, 3: 400_027, 4: 26, 5: 11_220}.items()
+            ]
+        )
+    )
+    popularity = 1 / np.arange(1, entities + 1)
+    cells = random.choice(entities, (len(relation), 5), p=popularity / popularity.sum())
+    facts = Facts(relation, np.where(np.arange(5) < arities[relation, None], cells, ABSENT))
+    vocabulary = Vocabulary([f"m.{i}" for i in range(entities)], [f"film*{i}" for i in range(71)], arities.tolist())
+    splits = {"train": facts[:415_375], "valid": facts[415_375:-38_797], "test": facts[-38_797:]}
+    save_dataset(Dataset(vocabulary, splits), tmp_path)
+
+    for command in (
+        ["train", tmp_path, "--out", tmp_path / "run", "--model", "reale", "--epochs", "1"],
+        ["evaluate", tmp_path / "run", tmp_path, "--json"],
+    ):
+        result = subprocess.run([sys.executable, "-c", MEASURED, *command], capture_output=True, text=True, check=True)
+        assert int(result.stderr.split()[-1]) < 1.5e9
+    metrics = json.loads(result.stdout)
+    assert metrics["queries"] == splits["test"].arity.sum() and metrics["mrr"] > 0.1

@@ -1,0 +1,123 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from filelock import FileLock
+from helpers import SMALL, random_facts
+
+from reale.data.loading import load_dataset
+from reale.errors import RealeError
+from reale.ranking.evaluation import evaluate
+from reale.ranking.metrics import summarise
+from reale.runs import Run
+from reale.settings import Settings
+from reale.training.sampling import epoch_samples
+from reale.training.trainer import train
+
+
+@pytest.fixture
+def toy(toy_folder):
+    return load_dataset(toy_folder)
+
+
+def weights(folder):
+    return (folder / "weights.safetensors").read_bytes()
+
+
+def test_an_epoch_holds_every_fact_once_in_whole_batches_with_uniform_negatives():
+    facts, settings = random_facts(3000), Settings(negatives=200, batch_size=100)
+    samples = list(epoch_samples(facts, 83, settings, seed=0, epoch=1))
+    assert len(samples) > 1 and all(len(sample.relation) % 100 == 0 for sample in samples)
+    seen = [
+        (relation, *sample.choices[start:end, 0])
+        for sample in samples
+        for relation, start, end in zip(sample.relation, sample.starts, sample.starts[1:], strict=False)
+    ]
+    assert sorted(seen) == sorted((r, *e[e >= 0]) for r, e in zip(facts.relation, facts.entities, strict=True))
+    counts = np.bincount(np.concatenate([sample.choices[:, 1:].ravel() for sample in samples]))
+    assert len(counts) == 83 and counts.min() / counts.max() > 0.93
+
+
+@pytest.mark.parametrize("extra", [{}, {"compiled": False}, {"input_dropout": 0.25, "hidden_dropout": 0.4}])
+def test_the_seed_alone_decides_the_weights(toy, tmp_path, extra):
+    for name, seed, threads in [("a", 1, 1), ("b", 1, 1 if extra.get("compiled") is False else 2), ("c", 2, 1)]:
+        torch.manual_seed(ord(name))
+        torch.set_num_threads(threads)
+        train(toy, tmp_path / name, "reale", SMALL | {"epochs": 3} | extra, seed=seed)
+    assert weights(tmp_path / "a") == weights(tmp_path / "b") != weights(tmp_path / "c")
+
+
+def test_early_stopping_returns_the_best_weights(toy, tmp_path):
+    settings = SMALL | {"lr": 1, "validate_every": 2, "patience": 6}
+    record = train(toy, tmp_path / "long", "reale", settings)
+    history = pd.read_csv(tmp_path / "long/history.csv").set_index("epoch")
+    assert record.best_epoch == history["valid_mrr"].idxmax() == record.epochs - 6
+    assert summarise(evaluate(Run.load(tmp_path / "long"), toy, "valid")) == record.valid
+    train(toy, tmp_path / "short", "reale", settings | {"epochs": record.best_epoch})
+    assert weights(tmp_path / "short") == weights(tmp_path / "long")
+
+
+def test_test_facts_change_neither_weights_nor_validation(toy, tmp_path):
+    # As test facts, the validation queries' rivals would all be filtered, if validation saw them.
+    rivals = toy.splits["valid"][np.repeat(np.arange(len(toy.splits["valid"])), 40)]
+    rivals.entities[:, 0] = np.arange(len(rivals)) % 40
+    other = replace(toy, splits=toy.splits | {"test": rivals})
+    a, b = (train(data, tmp_path / name, "reale", SMALL | {"epochs": 5}) for name, data in [("a", toy), ("b", other)])
+    assert a.valid == b.valid and weights(tmp_path / "a") == weights(tmp_path / "b")
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_a_diverged_run_is_recorded_as_failed_and_can_be_replaced(toy, tmp_path, compiled):
+    settings = {"dim": 19, "window": 19, "nonlinearity": "exponent", "epochs": 5, "compiled": compiled}
+    record = train(toy, tmp_path, "reale", settings | {"lr": 1000})
+    assert "not finite" in record.failure and record.valid is None
+    with pytest.raises(RealeError, match="failed"):
+        Run.load(tmp_path)
+    assert train(toy, tmp_path, "reale", settings | {"lr": 0.01}).failure is None
+
+
+def test_a_finished_run_is_kept(toy, tmp_path):
+    first = train(toy, tmp_path, "reale", SMALL | {"epochs": 2})
+    assert train(toy, tmp_path, "reale", SMALL | {"epochs": "2"}) == first
+    with pytest.raises(RealeError, match="epochs 2, not 3"):
+        train(toy, tmp_path, "reale", SMALL | {"epochs": 3})
+    assert Run.load(tmp_path).record == first
+
+
+def test_two_commands_cannot_share_a_folder(toy, tmp_path):
+    with FileLock(tmp_path / ".lock"), pytest.raises(RealeError, match="another command"):
+        train(toy, tmp_path, "reale", SMALL)
+
+
+def test_the_record_says_how_the_run_was_made(toy, tmp_path):
+    train(toy, tmp_path, "reale", SMALL | {"epochs": 2}, seed=7)
+    record = json.loads((tmp_path / "record.json").read_text())
+    identity = record["identity"]
+    assert (identity["seed"], identity["data_hash"], identity["settings"]["window"]) == (7, toy.digest(), 2)
+    assert record["format_version"] == 1 and record["hardware"]["processor"] and record["software"]["torch"]
+    assert 0 < record["training_seconds"] < record["total_seconds"]
+    assert record["reduced_budget"] == ["epochs 2 of 1000", "dim 40 of 200"]
+
+
+@pytest.mark.parametrize("name", ["record.json", "labels.json", "weights.safetensors", "facts.safetensors"])
+def test_a_cut_file_in_a_run_is_named(toy, tmp_path, name):
+    train(toy, tmp_path / "run", "reale", SMALL | {"epochs": 1})
+    copy = shutil.copytree(tmp_path / "run", tmp_path / "copy")
+    (copy / name).write_bytes((copy / name).read_bytes()[:200])
+    with pytest.raises(RealeError, match=name):
+        Run.load(copy)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"reale",', '"os:system",'), ('"format_version": 1', '"format_version": 99')]
+)
+def test_a_record_cannot_name_code_or_a_future_format(toy, tmp_path, old, new):
+    train(toy, tmp_path, "reale", SMALL | {"epochs": 1})
+    path = tmp_path / "record.json"
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(RealeError, match=r"unknown model|Upgrade"):
+        Run.load(tmp_path)

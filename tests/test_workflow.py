@@ -1,0 +1,147 @@
+"""The real workflow, in a copy of the project, on tiny data."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import yaml
+from helpers import ROOT
+
+pytest.importorskip("snakemake")
+pytestmark = pytest.mark.xdist_group("workflow")
+
+TINY = {"entities": 40, "relations": [[2, 0.04], [2, 0.04], [3, 0.001]], "derived": 9}
+CONFIG = {
+    "datasets": ["real", "algebra"],
+    "models": ["reale"],
+    "seeds": 2,
+    "data": {"real": TINY | {"seed": 3}, "algebra": {"like": "real", "elementary": 4, "derived": 6}},
+    "grids": {"reale": {"lr": [0.01, 0.2], "window": 2, "sampling": [{}], "input_dropout": 0, "dim": 40, "epochs": 20}},
+    "overrides": [{"table": "table2", "grid": {"negatives": 10, "batch_size": 128}}],
+    "algebra_datasets": ["algebra"],
+    "ablation_dataset": "real",
+    "nonlinearities": ["sigmoid"],
+    "window_counts": [20],
+}
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.results = folder, folder / "results"
+
+    def snakemake(self, *arguments, fails=False, **changes):
+        (self.folder / "tiny.yaml").write_text(yaml.safe_dump(CONFIG | changes))
+        command = [sys.executable, "-m", "snakemake", *arguments, "--configfile", "tiny.yaml"]
+        environment = os.environ | {"REALE_DATA_MIRROR": "nowhere", "REALE_DATA_CACHE": str(self.folder / "cache")}
+        result = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=400)
+        assert bool(result.returncode) == fails, result.stderr
+        return result.stdout + result.stderr
+
+    def pending(self, *arguments, **changes):
+        """How many jobs of each rule a dry run lists."""
+        output = self.snakemake(*arguments, "--dry-run", **changes)
+        return {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", output, re.M)}
+
+    def append(self, path):
+        with (self.folder / path).open("a") as file:
+            file.write("EDITED = True\n")
+
+
+def grid(**changes):
+    return {"reale": CONFIG["grids"]["reale"] | changes}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("project") / "with space")
+    for name in ("src", "workflow", "config", "profiles", "envs"):
+        shutil.copytree(ROOT / name, project.folder / name)
+    shutil.copy(ROOT / "Snakefile", project.folder)
+    project.snakemake("all")
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return Project(shutil.copytree(finished.folder, tmp_path / "copy"))
+
+
+def test_every_artifact_is_rendered(finished):
+    names = [f"table{n}.{kind}" for n in range(1, 6) for kind in ("csv", "md", "tex")]
+    for name in [*names, "figure3.csv", "figure3.png", "figure3.pdf", "runs.csv", "reproduction.csv"]:
+        assert (finished.results / name).stat().st_size > 0
+    finished.snakemake("--report", "report.html")
+    assert (finished.folder / "report.html").exists()
+
+
+def test_a_cell_is_the_mean_test_score_of_the_best_trial_on_validation(finished):
+    runs = pd.read_csv(finished.results / "runs.csv")
+    assert len(runs) == len(list(finished.results.glob("runs/*/*/*/*/record.json"))) == 6
+    runs = runs[runs["dataset"] == "real"]
+    winner = runs.loc[runs[runs["seed"] == 0]["valid.mrr"].idxmax(), "trial"]
+    assert runs.dropna(subset="test.mrr")["trial"].tolist() == [winner, winner]
+    ranks = [
+        pd.read_csv(path)["rank"] for path in finished.results.glob(f"runs/real/reale/{winner}/*/test-ranks.csv.gz")
+    ]
+    [row] = pd.read_csv(finished.results / "table4.csv").to_dict("records")
+    assert row["real MRR"] == round(sum((1 / rank).mean() for rank in ranks) / 2, 3)
+    assert row["Model"] == "ReAlE (Small)" and "reduced budget: epochs 20 of 1000" in row["note"]
+
+
+def test_table_3_counts_every_test_fact_once_by_operation(finished):
+    counts = pd.read_csv(finished.results / "table3.csv").set_index("Model").loc["#test tuples"]
+    [test] = finished.results.glob("data/algebra/*/test.txt")
+    assert counts["All"] == counts.filter(like="Operation").sum() == len(test.read_text().splitlines())
+
+
+def test_no_published_figure_stands_in_a_measured_cell(finished):
+    table = pd.read_csv(finished.results / "reproduction.csv")
+    assert ",".join(table) == "table,dataset,model,group,metric,published,measured,std,seeds,note"
+    published = table.dropna(subset="published")
+    assert len(published) > 200 and published["measured"].isna().all() and published["note"].notna().all()
+
+
+def test_only_what_an_edit_changes_is_repeated(project):
+    assert project.pending() == {}
+    assert project.pending(grids=grid(lr=[0.01, 0.1, 0.2]))["train"] == 2
+    project.append("src/reale/report/figures.py")
+    jobs = project.pending()
+    assert "figure3" in jobs and not {"train", "test"} & set(jobs)
+    project.append("src/reale/models/reale/cpu_training.py")
+    assert project.pending()["train"] == 4
+
+
+def test_lost_data_and_lost_bookkeeping_retrain_nothing_and_leave_no_stale_table(project):
+    shutil.rmtree(project.results / "data")
+    shutil.rmtree(project.folder / ".snakemake")
+    assert "rule train:" not in project.snakemake("results/table1.csv", "results/table4.csv", seeds=1)
+    assert "1 seed;" in (project.results / "table4.csv").read_text()
+
+
+def test_screening_continues_only_the_best_and_a_failed_trial_is_passed_over(project):
+    changes = {"grids": grid(lr=[1000, 0.1, 1e-6], dim=19, window=19, nonlinearity="exponent"), "seeds": 1}
+    project.snakemake("results/table4.csv", screen_epochs=5, screen_keep=1, ablation_dataset="none", **changes)
+    records = [json.loads(path.read_text()) for path in project.results.glob("runs/real/*/*/*/record.json")]
+    runs = [(record["identity"]["settings"], record["valid"]) for record in records]
+    mrr = {(settings["lr"], settings["epochs"]): valid and valid["mrr"] for settings, valid in runs if settings["dim"] == 19}
+    best = max([0.1, 1e-6], key=lambda lr: mrr[lr, 5])
+    assert set(mrr) == {(1000, 5), (0.1, 5), (1e-6, 5), (best, 20)} and mrr[1000, 5] is None
+    [note] = pd.read_csv(project.results / "table4.csv")["note"]
+    assert "only 1 went on after 5 epochs" in note and "1 of 4 runs gave non-finite scores" in note
+
+
+def test_a_failed_download_stops_only_what_needs_it(project):
+    (project.results / "table3.csv").unlink()
+    output = project.snakemake("all", fails=True, datasets=["real", "algebra", "M-FB15K"])
+    assert "could not get train.txt of M-FB15K" in output and "--config datasets=" in output
+    assert (project.results / "table3.csv").exists()
+
+
+@pytest.mark.parametrize(("change", "message"), [({"seed": 3}, "'seed' was unexpected"), ({"seeds": 0}, "minimum")])
+def test_the_schema_rejects_mistakes(finished, change, message):
+    assert message in finished.snakemake("--dry-run", fails=True, **change)
