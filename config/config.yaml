@@ -26,6 +26,9 @@ grids:
 
 overrides: []
 
+left_out:
+  table3: [m-distmult, m-cp, rae, nalp, getd, hsimple, g-mpnn]
+  table4: [rae, nalp, boxe]
 small_sampling: {negatives: 10, batch_size: 128}
 algebra_datasets: [REL-ER, REL-ER-published]
 ablation_dataset: JF17K

@@ -1,11 +1,17 @@
+import copy
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
 from reale.data.facts import ABSENT, Facts
 from reale.models import model_class
 from reale.models.base import Shape
+from reale.training.fused_step import FusedStep
+from reale.training.losses import fact_losses
+from reale.training.sampling import Sampler
+from reale.training.tensor_step import batches
 
 ROOT = Path(__file__).parent.parent
 ARITIES = np.array([1, 2, 2, 6, 7])
@@ -33,6 +39,60 @@ def random_model(key="reale", scale=0.5, shape=SHAPE, **settings):
 
 def tensors(facts):
     return torch.tensor(facts.relation).long(), torch.tensor(facts.entities).long()
+
+
+def sample_for(model, facts, epoch=1):
+    [sample] = Sampler(facts, model.shape.entities, model.settings, seed=0).epoch(epoch)
+    return sample
+
+
+def whole_batch(sample, device="cpu"):
+    return next(batches(sample, len(sample.facts), device))
+
+
+def fused_gradients(model, sample):
+    """After one step, Adagrad's sums are the squared gradients, and each parameter has moved against its own."""
+    trained, squared = copy.deepcopy(model), copy.deepcopy(model)
+    step = FusedStep(trained, trained.fused_form())
+    loss = step.train(sample)
+    step.publish()
+    form = squared.fused_form()
+    for packing, table in [(form.entities, step.tables.entities), (form.relations, step.tables.relations)]:
+        packing.unpack(table[:, len(packing.columns) :])
+    triples = zip(model.parameters(), trained.parameters(), squared.parameters(), strict=True)
+    return loss, [torch.sign(before - after) * square.sqrt() for before, after, square in triples]
+
+
+def tensor_gradients(model, sample):
+    torch.manual_seed(0)
+    losses = fact_losses(model, whole_batch(sample))
+    return losses.sum().item(), torch.autograd.grad(losses.mean(), list(model.parameters()))
+
+
+def assert_same_gradients(ours, theirs):
+    assert ours[0] == pytest.approx(theirs[0], rel=2e-5)
+    largest = max(gradient.abs().max().item() for gradient in theirs[1])
+    torch.testing.assert_close(list(ours[1]), list(theirs[1]), rtol=1e-3, atol=1e-5 * largest)
+
+
+def plain_copy(model):
+    plain = copy.deepcopy(model)
+    plain.settings = model.settings.model_copy(update={"fast": False})
+    return plain
+
+
+@torch.no_grad()
+def brute_force_ranks(model, facts, known):
+    everything = Facts.concatenate([facts, known])
+    true = {(relation, *row) for relation, row in zip(everything.relation, everything.entities, strict=True)}
+    for index in range(len(facts)):
+        for position in range(facts.arity[index]):
+            corrupted = facts[np.full(model.shape.entities, index)]
+            corrupted.entities[:, position] = np.arange(model.shape.entities)
+            scores = model(*tensors(corrupted)).numpy()
+            bar = scores[facts.entities[index, position]]
+            rivals = scores[[(facts.relation[index], *row) not in true for row in corrupted.entities]]
+            yield index, position, 1 + (rivals >= bar).sum(), 1 + (rivals > bar).sum() + (rivals == bar).sum() / 2
 
 
 def labelled(dataset, split):

@@ -28,7 +28,7 @@ GOLDEN = {
 SETTINGS = {
     "fused": {},
     "fused with dropout": {"input_dropout": 0.25, "hidden_dropout": 0.4},
-    "tensor": {"compiled": False},
+    "tensor": {"fast": False},
 }
 
 

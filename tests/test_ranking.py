@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import SHAPE, random_facts, random_model, tensors
+from helpers import SHAPE, brute_force_ranks, random_facts, random_model
 
 from reale.data.facts import ABSENT, Dataset, Facts
 from reale.errors import NonFiniteError
@@ -25,33 +25,13 @@ class Coarse(Model):
         return (self.points[relation[..., None], entities] * (entities != ABSENT)).sum(-1) % 5
 
 
-@torch.no_grad()
-def brute_force(model, facts, known):
-    everything = Facts.concatenate([facts, known])
-    true = {(relation, *row) for relation, row in zip(everything.relation, everything.entities, strict=True)}
-    for index in range(len(facts)):
-        for position in range(facts.arity[index]):
-            corrupted = facts[np.full(model.shape.entities, index)]
-            corrupted.entities[:, position] = np.arange(model.shape.entities)
-            scores = model(*tensors(corrupted)).numpy()
-            bar = scores[facts.entities[index, position]]
-            rivals = scores[[(facts.relation[index], *row) not in true for row in corrupted.entities]]
-            yield index, position, 1 + (rivals >= bar).sum(), 1 + (rivals > bar).sum() + (rivals == bar).sum() / 2
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_ranks_equal_brute_force_with_ties_repeats_and_shared_queries(seed, monkeypatch):
     monkeypatch.setattr(evaluator, "MOST_QUERIES", 32)
     entities = [3, 17, 21, 48][seed]
     facts, known = random_facts(60, seed, entities), random_facts(400, seed + 100, entities)
     model = Coarse(Shape(entities, SHAPE.relations, SHAPE.arity))
-    np.testing.assert_array_equal(rank(model, pose_queries(facts, known)), list(brute_force(model, facts, known)))
-
-
-@pytest.mark.parametrize("compiled", [True, False])
-def test_reale_ranks_equal_brute_force(compiled):
-    model, facts, known = random_model(compiled=compiled), random_facts(40), random_facts(900, seed=1)
-    np.testing.assert_array_equal(rank(model, pose_queries(facts, known)), list(brute_force(model, facts, known)))
+    np.testing.assert_array_equal(rank(model, pose_queries(facts, known)), list(brute_force_ranks(model, facts, known)))
 
 
 @pytest.mark.parametrize("scale", [0.5, 60])
@@ -74,10 +54,10 @@ def test_ranks_do_not_depend_on_threads(monkeypatch):
 
 
 @pytest.mark.parametrize("entity", [0, SHAPE.entities - 1])
-@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize("fast", [True, False])
 @torch.no_grad()
-def test_one_non_finite_candidate_is_an_error(entity, compiled):
-    model, facts = random_model(compiled=compiled), Facts(np.array([1]), np.array([[5, 6]]))
+def test_one_non_finite_candidate_is_an_error(entity, fast):
+    model, facts = random_model(fast=fast), Facts(np.array([1]), np.array([[5, 6]]))
     model.entities[entity, 3, 0] = torch.nan
     with pytest.raises(NonFiniteError):
         rank(model, pose_queries(facts, facts))

@@ -7,15 +7,13 @@ import pandas as pd
 import pytest
 import torch
 from filelock import FileLock
-from helpers import SMALL, random_facts
+from helpers import SMALL
 
 from reale.data.loading import load_dataset
 from reale.errors import RealeError
 from reale.ranking.evaluation import evaluate
 from reale.ranking.metrics import summarise
 from reale.runs import Run
-from reale.settings import Settings
-from reale.training.sampling import epoch_samples
 from reale.training.trainer import train
 
 
@@ -28,23 +26,9 @@ def weights(folder):
     return (folder / "weights.safetensors").read_bytes()
 
 
-def test_an_epoch_holds_every_fact_once_in_whole_batches_with_uniform_negatives():
-    facts, settings = random_facts(3000), Settings(negatives=200, batch_size=100)
-    samples = list(epoch_samples(facts, 83, settings, seed=0, epoch=1))
-    assert len(samples) > 1 and all(len(sample.relation) % 100 == 0 for sample in samples)
-    seen = [
-        (relation, *sample.choices[start:end, 0])
-        for sample in samples
-        for relation, start, end in zip(sample.relation, sample.starts, sample.starts[1:], strict=False)
-    ]
-    assert sorted(seen) == sorted((r, *e[e >= 0]) for r, e in zip(facts.relation, facts.entities, strict=True))
-    counts = np.bincount(np.concatenate([sample.choices[:, 1:].ravel() for sample in samples]))
-    assert len(counts) == 83 and counts.min() / counts.max() > 0.93
-
-
-@pytest.mark.parametrize("extra", [{}, {"compiled": False}, {"input_dropout": 0.25, "hidden_dropout": 0.4}])
+@pytest.mark.parametrize("extra", [{}, {"fast": False}, {"input_dropout": 0.25, "hidden_dropout": 0.4}])
 def test_the_seed_alone_decides_the_weights(toy, tmp_path, extra):
-    for name, seed, threads in [("a", 1, 1), ("b", 1, 1 if extra.get("compiled") is False else 2), ("c", 2, 1)]:
+    for name, seed, threads in [("a", 1, 1), ("b", 1, 1 if extra.get("fast") is False else 2), ("c", 2, 1)]:
         torch.manual_seed(ord(name))
         torch.set_num_threads(threads)
         train(toy, tmp_path / name, "reale", SMALL | {"epochs": 3} | extra, seed=seed)
@@ -70,9 +54,9 @@ def test_test_facts_change_neither_weights_nor_validation(toy, tmp_path):
     assert a.valid == b.valid and weights(tmp_path / "a") == weights(tmp_path / "b")
 
 
-@pytest.mark.parametrize("compiled", [True, False])
-def test_a_diverged_run_is_recorded_as_failed_and_can_be_replaced(toy, tmp_path, compiled):
-    settings = {"dim": 19, "window": 19, "nonlinearity": "exponent", "epochs": 5, "compiled": compiled}
+@pytest.mark.parametrize("fast", [True, False])
+def test_a_diverged_run_is_recorded_as_failed_and_can_be_replaced(toy, tmp_path, fast):
+    settings = {"dim": 19, "window": 19, "nonlinearity": "exponent", "epochs": 5, "fast": fast}
     record = train(toy, tmp_path, "reale", settings | {"lr": 1000})
     assert "not finite" in record.failure and record.valid is None
     with pytest.raises(RealeError, match="failed"):
@@ -119,5 +103,5 @@ def test_a_record_cannot_name_code_or_a_future_format(toy, tmp_path, old, new):
     train(toy, tmp_path, "reale", SMALL | {"epochs": 1})
     path = tmp_path / "record.json"
     path.write_text(path.read_text().replace(old, new))
-    with pytest.raises(RealeError, match=r"unknown model|Upgrade"):
+    with pytest.raises(RealeError, match=r"if you trust that code|Upgrade"):
         Run.load(tmp_path)

@@ -112,7 +112,7 @@ def test_only_what_an_edit_changes_is_repeated(project):
     project.append("src/reale/report/figures.py")
     jobs = project.pending()
     assert "figure3" in jobs and not {"train", "test"} & set(jobs)
-    project.append("src/reale/models/reale/cpu_training.py")
+    project.append("src/reale/models/cpu/reale_training.py")
     assert project.pending()["train"] == 4
 
 
@@ -128,7 +128,11 @@ def test_screening_continues_only_the_best_and_a_failed_trial_is_passed_over(pro
     project.snakemake("results/table4.csv", screen_epochs=5, screen_keep=1, ablation_dataset="none", **changes)
     records = [json.loads(path.read_text()) for path in project.results.glob("runs/real/*/*/*/record.json")]
     runs = [(record["identity"]["settings"], record["valid"]) for record in records]
-    mrr = {(settings["lr"], settings["epochs"]): valid and valid["mrr"] for settings, valid in runs if settings["dim"] == 19}
+    mrr = {
+        (settings["lr"], settings["epochs"]): valid and valid["mrr"]
+        for settings, valid in runs
+        if settings["dim"] == 19
+    }
     best = max([0.1, 1e-6], key=lambda lr: mrr[lr, 5])
     assert set(mrr) == {(1000, 5), (0.1, 5), (1e-6, 5), (best, 20)} and mrr[1000, 5] is None
     [note] = pd.read_csv(project.results / "table4.csv")["note"]

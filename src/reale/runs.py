@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from reale.data.facts import Dataset, Facts, Vocabulary
 from reale.errors import NonFiniteError, RealeError
 from reale.files import atomic, read_json, write_csv, write_json
-from reale.models import model_class
+from reale.models import PAPER_MODELS, installed_models, model_class
 from reale.models.base import Model, Shape
 from reale.records import Record
 
@@ -44,10 +44,16 @@ class Run:
         self.record.save(folder)  # last, since a record says that the run is whole
 
     @classmethod
-    def load(cls, folder: Path) -> Run:
+    def load(cls, folder: Path, model_key: str | None = None) -> Run:
+        """A run cannot make us import code: its model must be installed, or be named by `model_key`."""
         record = Record.load(folder)
         if record.failure:
             raise NonFiniteError(f"the run in {folder} failed: {record.failure}")
+        if record.identity.model not in (model_key, *PAPER_MODELS) and record.identity.model not in installed_models():
+            raise RealeError(
+                f"the run in {folder} needs the model '{record.identity.model}'. "
+                "Install its package or, if you trust that code, name it with --model"
+            )
         kind = model_class(record.identity.model)
         try:
             vocabulary = Vocabulary(**read_json(folder / LABELS_FILE))

@@ -1,7 +1,7 @@
 """The training settings that all models share. A model's own `Settings` adds to them and sets defaults."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -10,22 +10,33 @@ from reale.errors import RealeError
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Size = Annotated[int, Field(ge=1, le=100_000)]
 Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
+
+Optimizer = Literal["adagrad", "adam"]
+Sampler = Literal["position", "filtered", "fact", "role"]
+Loss = Literal["softmax", "logistic", "hinge", "shared_softmax", "full_softmax"]
 
 BUDGET = ("epochs", "dim", "patience")
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
     dim: Size = 200
+    optimizer: Optimizer = "adagrad"
     lr: Positive = 0.1
-    negatives: Size = 10  # for each position of a fact
     batch_size: Count = 128
+    sampler: Sampler = "position"
+    negatives: Size = 10  # for each position or for each fact, as the sampler has it
+    loss: Loss = "softmax"
+    margin: NonNegative = 0  # of the logistic and hinge losses
+    temperature: NonNegative = 0  # above 0, the logistic loss weighs hard negatives more
+    shared_negatives: Size = 1024  # of shared_softmax
     epochs: Count = 1000
     validate_every: Count = 25
     patience: Count = 250  # in epochs; long, since validation MRR can stall for 50 and then double
-    compiled: bool = True  # use the model's compiled CPU path, if it has one
+    fast: bool = True  # false runs the model's plain definition and PyTorch's optimiser
 
     def shortfalls(self) -> list[str]:
         """Where these settings spend less than the model's defaults, which are its published recipe."""

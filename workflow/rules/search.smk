@@ -56,8 +56,8 @@ rule test:
     conda:
         "../../envs/reale.yaml"
     shell:
-        "python -m reale.experiment test {input.data:q} {input.record:q} {output.metrics:q} {output.ranks:q}"
-        " {threads} 2> {log:q}"
+        "python -m reale.experiment test {input.data:q} {input.record:q} {wildcards.model:q} {output.metrics:q}"
+        " {output.ranks:q} {threads} 2> {log:q}"
 
 
 rule conclude:

@@ -6,6 +6,8 @@ additionalProperties: false
 $defs:
   name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]*$"}
   names: {type: array, items: {$ref: "#/$defs/name"}, uniqueItems: true}
+  models: {type: array, items: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.:-]*$"}, uniqueItems: true}
+  table: {enum: [table2, table3, table4, table5, figure3]}
   count: {type: integer, minimum: 1}
   value: {type: [number, string, boolean]}
   settings: {type: object, additionalProperties: {$ref: "#/$defs/value"}}
@@ -19,7 +21,7 @@ $defs:
 properties:
   results: {type: string, minLength: 1}
   datasets: {$ref: "#/$defs/names", minItems: 1}
-  models: {$ref: "#/$defs/names", minItems: 1}
+  models: {$ref: "#/$defs/models", minItems: 1}
   seeds: {$ref: "#/$defs/count"}
   max_epochs: {type: [integer, "null"], minimum: 1}
   screen_epochs: {type: integer, minimum: 0}
@@ -63,11 +65,12 @@ properties:
       additionalProperties: false
       required: [grid]
       properties:
-        table: {enum: [table2, table3, table4, table5, figure3]}
+        table: {$ref: "#/$defs/table"}
         dataset: {$ref: "#/$defs/name"}
-        model: {$ref: "#/$defs/name"}
+        model: {type: string}
         group: {type: [string, integer]}
         grid: {$ref: "#/$defs/grid"}
+  left_out: {type: object, propertyNames: {$ref: "#/$defs/table"}, additionalProperties: {$ref: "#/$defs/models"}}
   small_sampling: {$ref: "#/$defs/settings"}
   algebra_datasets: {$ref: "#/$defs/names"}
   ablation_dataset: {$ref: "#/$defs/name"}

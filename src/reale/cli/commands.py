@@ -67,7 +67,7 @@ def evaluate(options: Namespace) -> None:
     from reale.training.trainer import find_device
 
     _use_threads(options.threads)
-    run, dataset = Run.load(options.run), _load(options)
+    run, dataset = Run.load(options.run, options.model), _load(options)
     if options.by in ("operation", "depth") and dataset.derivations is None:
         raise RealeError(f"--by {options.by} needs a folder with the relations.csv that 'reale synthesize' writes")
     run.model.to(find_device(options.device))

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
-from reale.models import MODELS
+from reale.models import installed_models
 from reale.version import __version__
 
 DATA_HELP = "a folder with train, valid and test files, one file of facts, or the name of a public data set"
@@ -91,7 +91,12 @@ def build_parser() -> ArgumentParser:
     train = add_command("train", "train a model, and keep its best epoch on validation")
     train.add_argument("data", metavar="DATA", help=DATA_HELP)
     train.add_argument("--out", metavar="RUN", type=Path, required=True, help="the folder for the trained model")
-    train.add_argument("--model", metavar="KEY", default="reale", help=f"one of {', '.join(MODELS)} (default: reale)")
+    train.add_argument(
+        "--model",
+        metavar="KEY",
+        default="reale",
+        help=f"module:Class, or one of {', '.join(installed_models())} (default: reale)",
+    )
     for name, summary in SETTING_OPTIONS.items():
         train.add_argument(f"--{name.replace('_', '-')}", metavar="X" if name == "lr" else "N", help=summary)
     train.add_argument(
@@ -111,6 +116,7 @@ def build_parser() -> ArgumentParser:
         "--by", choices=["arity", "relation", "position", "operation", "depth"], help="add a breakdown"
     )
     evaluate.add_argument("--ranks", metavar="FILE", type=Path, help="save each query's rank as CSV")
+    evaluate.add_argument("--model", metavar="MODULE:CLASS", help="allow importing the run's model, if it is your own")
     evaluate.add_argument("--json", action="store_true", help="print JSON")
     add_machine_options(evaluate)
     add_file_options(evaluate)

@@ -68,7 +68,7 @@ def select(selection: str, *records: str) -> None:
     write_json(Path(selection), {"winner": _trial(Path(records[order[0]])) if order else None})
 
 
-def test(statistics: str, record: str, metrics: str, ranks: str, threads: str) -> None:
+def test(statistics: str, record: str, model: str, metrics: str, ranks: str, threads: str) -> None:
     import pandas as pd
     import torch
 
@@ -78,7 +78,7 @@ def test(statistics: str, record: str, metrics: str, ranks: str, threads: str) -
 
     torch.set_num_threads(int(threads))
     try:
-        table = evaluate(Run.load(Path(record).parent), _load_beside(statistics))
+        table = evaluate(Run.load(Path(record).parent, model), _load_beside(statistics))
     except NonFiniteError as error:
         log.warning("%s", error)
         table, groups = pd.DataFrame({"rank": []}), None

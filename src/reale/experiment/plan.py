@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from reale.data import public
 from reale.errors import RealeError
 from reale.files import digest
-from reale.models import MODELS, model_digest
+from reale.models import model_digest, model_reference
 from reale.version import ENGINE_VERSION
 
 Values = dict[str, Any]
@@ -70,11 +70,16 @@ class Plan:
         self.real_datasets = [name for name in config["datasets"] if name not in config["algebra_datasets"]]
         self.model_digests = {model: model_digest(model) for model in config["models"]}
         for key in [*config["grids"], *(override["model"] for override in config["overrides"] if "model" in override)]:
-            if key not in MODELS:
-                raise RealeError(f"there is a grid for '{key}', but the models are {', '.join(MODELS)}")
+            model_reference(key)
+        if missing := [model for model in config["models"] if model not in config["grids"]]:
+            raise RealeError(f"model '{missing[0]}' needs an entry under 'grids'")
         for name in config["datasets"]:
             self._add_source(name)
-        self.cells = [self._cell(*request) for request in self._requests()]
+        self.cells = [
+            self._cell(table, dataset, model, group, fixed)
+            for table, dataset, model, group, fixed in self._requests()
+            if model not in config["left_out"].get(table, [])
+        ]
 
     def _add_source(self, name: str, waiting: tuple[str, ...] = ()) -> str:
         parameters = dict(self.config["data"].get(name, {}))

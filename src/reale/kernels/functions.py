@@ -3,7 +3,17 @@
 import numpy as np
 
 from reale.kernels.compiler import inner
-from reale.kernels.lanes import Lanes, add_partner, first_lane, low_bits_as_exponent, uniform, where_less
+from reale.kernels.lanes import (
+    LANES,
+    Lanes,
+    add_partner,
+    first_lane,
+    lane_numbers,
+    low_bits_as_exponent,
+    spread,
+    uniform,
+    where_less,
+)
 
 LOG2_E = 1.4426950408889634
 # Adding this rounds a float32 to a whole number n, and leaves n + 127 in its lowest bits.
@@ -77,3 +87,9 @@ def noise_key(key: int, index: int) -> int:
 def dropout(key: int, coordinates: Lanes, rate: float) -> Lanes:
     """The factors of inverted dropout for the numbered coordinates: 0, or 1 / (1 - rate)."""
     return where_less(uniform(key, coordinates), rate, 0, 1 / (1 - rate))
+
+
+@inner
+def dropout_at(key: int, vector: int, rate: float) -> Lanes:
+    """`dropout` for one vector of a row."""
+    return dropout(key, lane_numbers(LANES) + vector * LANES, rate) if rate else spread(1)

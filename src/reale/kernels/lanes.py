@@ -25,6 +25,7 @@ Floats = Any  # a pointer to float32 values
 
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+FOUR = cgutils.int32_t(4)  # the alignment of a lone float32
 
 
 class LanesType(types.Type):
@@ -40,12 +41,21 @@ def vector_count(values: int) -> int:
     return -(-values // LANES)
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """A float32 array that starts on a vector boundary. Its last axis must hold whole vectors."""
+def aligned_empty(*shape: int, allocate: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
+    """A float32 array that starts on a vector boundary. For `row`, its rows must hold whole vectors."""
     size = math.prod(shape)
-    storage = np.zeros(size + LANES, np.float32)
+    storage = allocate(size + LANES, np.float32)
     start = -storage.ctypes.data // storage.itemsize % LANES
     return storage[start : start + size].reshape(shape)
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    return aligned_empty(*shape, allocate=np.zeros)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -111,11 +121,12 @@ def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def sqrt(_: Any, x: Any) -> Any:
-    def emit(builder: Any, x: Any) -> Any:
-        kind = ir.FunctionType(FLOATS, [FLOATS])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32"), [x])
+    return lanes_type(x), _lowering(lambda builder, x: _call(builder, f"llvm.sqrt.v{LANES}f32", FLOATS, x))
 
-    return lanes_type(x), _lowering(emit)
+
+@intrinsic
+def absolute(_: Any, x: Any) -> Any:
+    return lanes_type(x), _lowering(lambda builder, x: _call(builder, f"llvm.fabs.v{LANES}f32", FLOATS, x))
 
 
 @intrinsic
@@ -183,15 +194,50 @@ def floats(_: Any, table: Any, index: Any) -> Any:
     return _row_pointer(types.float32, table, index)
 
 
+def _access(builder: Any, place: Any, whole: Any, masked: Any) -> None:
+    """Emit `whole(address)`, or `masked(address, mask)` for a vector that `end` cuts short."""
+    numbers, start, end = place[:3]
+    address = builder.bitcast(builder.gep(numbers, [start]), FLOATS.as_pointer())
+    left = builder.sub(end, start)
+    with builder.if_else(builder.icmp_signed(">=", left, left.type(LANES)), likely=True) as (fits, is_cut):
+        with fits:
+            whole(address)
+        with is_cut:
+            limit = _splat(builder, builder.trunc(left, cgutils.int32_t))
+            masked(address, builder.icmp_signed("<", ir.Constant(INTEGERS, list(range(LANES))), limit))
+
+
 @intrinsic
-def load(_: Any, numbers: Any, start: Any) -> Any:
-    """The vector that begins at `numbers[start]`."""
+def load(_: Any, numbers: Any, start: Any, end: Any) -> Any:
+    """The vector that begins at `numbers[start]`, with zeros from `end` on."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = builder.gep(arguments[0], [arguments[1]])
-        return builder.load(builder.bitcast(address, FLOATS.as_pointer()), align=4)
+        result, name = cgutils.alloca_once(builder, FLOATS), f"llvm.masked.load.v{LANES}f32.p0"
+        _access(
+            builder,
+            arguments,
+            lambda address: builder.store(builder.load(address, align=4), result),
+            lambda address, mask: builder.store(_call(builder, name, FLOATS, address, FOUR, mask, FLOATS(0.0)), result),
+        )
+        return builder.load(result)
 
-    return lanes_type(numbers, types.intp), lower
+    return lanes_type(numbers, types.intp, types.intp), lower
+
+
+@intrinsic
+def store(_: Any, numbers: Any, start: Any, end: Any, x: Any) -> Any:
+    """Write a vector from `numbers[start]` on, but not from `end` on."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector, name = arguments[3], f"llvm.masked.store.v{LANES}f32.p0"
+        _access(
+            builder,
+            arguments,
+            lambda address: builder.store(vector, address, align=4),
+            lambda address, mask: _call(builder, name, ir.VoidType(), vector, address, FOUR, mask),
+        )
+
+    return types.void(numbers, types.intp, types.intp, x), lower
 
 
 @intrinsic
@@ -205,9 +251,10 @@ def prefetch(_: Any, pointer: Any) -> Any:
     """Start moving one vector from memory into the second-level cache."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        read, locality, data = map(cgutils.int32_t, (0, 2, 1))
-        builder.call(function, [builder.bitcast(arguments[0], cgutils.voidptr_t), read, locality, data])
+        address, (read, locality, data) = (
+            builder.bitcast(arguments[0], cgutils.voidptr_t),
+            map(cgutils.int32_t, (0, 2, 1)),
+        )
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, locality, data)
 
     return types.void(pointer), lower

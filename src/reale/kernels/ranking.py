@@ -17,7 +17,7 @@ def count_sides(values: Floats, count: int, bar: float) -> tuple[int, int, bool]
     for first in range(0, whole, EXACT_COUNT):
         higher = lower = zeros = spread(0)
         for vector in range(first // LANES, min(whole, first + EXACT_COUNT) // LANES):
-            value = load(values, vector * LANES)
+            value = load(values, vector * LANES, whole)
             higher += where_less(bar, value, 1, 0)
             lower += where_less(value, bar, 1, 0)
             zeros += value - value  # not zero, for an infinity or a NaN

@@ -1,4 +1,4 @@
-"""The fused training loop: the softmax loss and sparse Adagrad, around a model's four inner functions.
+"""The fused training loop: the softmax loss and sparse Adagrad, around a model's inner functions.
 
 A row of `entities` or `relations` holds parameters, then as many of Adagrad's sums of squares. While a
 batch needs an entity, the entity has a slot in `active`: its encoded vector, then that vector's gradient.
@@ -14,11 +14,20 @@ import numpy as np
 
 from reale.kernels.compiler import compiled, inner
 from reale.kernels.functions import exp, noise_key, total
-from reale.kernels.lanes import LANES, Lanes, Row, prefetch, row, skip, spread, sqrt
+from reale.kernels.lanes import LANES, Lanes, Row, prefetch, row, skip, spread
+from reale.kernels.optimizers import LOOKAHEAD, adagrad
 
-EPSILON = 1e-10  # PyTorch's default for Adagrad
 NO_SLOT = -1
-LOOKAHEAD = 4  # how many draws ahead rows are fetched
+
+
+@inner
+def as_stored(layout: Any, stored: Lanes, index: int, key: int) -> Lanes:
+    return stored
+
+
+@inner
+def unit_slope(layout: Any, encoded: Lanes, index: int, key: int) -> Lanes:
+    return spread(1)
 
 
 class InnerFunctions(NamedTuple):
@@ -29,14 +38,14 @@ class InnerFunctions(NamedTuple):
     order of `slots[:, 1:]`. `work` keeps its contents from `score` to `differentiate`.
     """
 
-    encode: Callable[..., Lanes]
-    """(layout, stored, index, key): one vector of an entity's encoding, from its stored parameters."""
-    encoding_slope: Callable[..., Lanes]
-    """(layout, encoded, index, key): the derivative of `encode`, from its result."""
     score: Callable[..., None]
     """(layout, relation, active, slots, work, key, scores): score a fact and its corruptions."""
     differentiate: Callable[..., None]
     """(layout, relation, relation_gradient, active, slots, work, weights): add weights · d(scores)."""
+    encode: Callable[..., Lanes] = as_stored
+    """(layout, stored, index, key): one vector of an entity's encoding, from its stored parameters."""
+    encoding_slope: Callable[..., Lanes] = unit_slope
+    """(layout, encoded, index, key): the derivative of `encode`, from its result."""
 
 
 class Tables(NamedTuple):
@@ -52,13 +61,6 @@ class Tables(NamedTuple):
     slot_of: np.ndarray  # by entity
     free: np.ndarray  # a stack of slots, so that the next one is still in the cache
     slots: np.ndarray
-
-
-@inner
-def adagrad(parameters: Row, squares: Row, index: int, gradient: Lanes, lr: float) -> None:
-    square = squares[index] + gradient * gradient
-    squares[index] = square
-    parameters[index] -= lr * gradient / (sqrt(square) + EPSILON)
 
 
 @inner
@@ -97,7 +99,7 @@ def draw_slot(active: np.ndarray, slots: np.ndarray, position: int, choice: int,
 @cache
 def training_loop(functions: InnerFunctions, layout: Any, width: int) -> Callable[..., float]:
     """The loop for entities of `width` vectors. Compiling it for these sizes makes it a fifth faster."""
-    encode, encoding_slope, score, differentiate = functions
+    score, differentiate, encode, encoding_slope = functions
 
     def train(
         tables: Tables,
@@ -155,14 +157,18 @@ def training_loop(functions: InnerFunctions, layout: Any, width: int) -> Callabl
                         noise = noise_key(batch_key, entity)
                         for index in range(width):
                             slope = encoding_slope(layout, slot[index], index, noise)
-                            adagrad(stored, skip(stored, width), index, slot[width + index] * slope, lr)
+                            stored[index], stored[width + index] = adagrad(
+                                stored[index], stored[width + index], slot[width + index] * slope, lr
+                            )
                         free[free_count], slot_of[entity] = slot_of[entity], NO_SLOT
                         free_count += 1
                 relation_uses[label] -= 1
                 if relation_uses[label] == 0:
                     squares = skip(parameters, relations.shape[1] // (2 * LANES))
                     for index in range(relation_widths[arity]):
-                        adagrad(parameters, squares, index, gradient[index], lr)
+                        parameters[index], squares[index] = adagrad(
+                            parameters[index], squares[index], gradient[index], lr
+                        )
                         gradient[index] = spread(0)
         return loss
 

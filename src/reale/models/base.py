@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from reale.data.facts import Vocabulary
+from reale.data.facts import ABSENT, Vocabulary
 from reale.settings import Settings as SharedSettings
 
 if TYPE_CHECKING:
@@ -30,8 +30,31 @@ class Shape(NamedTuple):
         return cls(len(vocabulary.entities), len(vocabulary.relations), max(vocabulary.arities))
 
 
+class Batch(NamedTuple):
+    """Facts, each with variants that put one entity in one position. Variant 0 is the fact itself."""
+
+    relation: Tensor  # [facts]
+    entities: Tensor  # [facts, positions]
+    position: Tensor  # [facts, variants]
+    replacement: Tensor  # [facts, variants]; ABSENT where a fact has fewer variants
+
+
+def is_present(entities: Tensor) -> Tensor:
+    """[...] -> [..., 1], to mask vectors with."""
+    return (entities != ABSENT)[..., None]
+
+
+def positions(entities: Tensor) -> Tensor:
+    return torch.arange(entities.shape[-1], device=entities.device)
+
+
+def opened(entities: Tensor, position: Tensor) -> Tensor:
+    """Queries' entities, with the open position made ABSENT."""
+    return entities.scatter(1, position[:, None], ABSENT)
+
+
 class Model(nn.Module):
-    """A model defines its `Settings`, its parameters and `forward`. The other methods are for speed."""
+    """A model defines its `Settings`, its parameters and `forward`. Every other method has a default."""
 
     Settings: ClassVar[type[SharedSettings]] = SharedSettings
 
@@ -46,14 +69,29 @@ class Model(nn.Module):
 
     @property
     def runs_compiled(self) -> bool:
-        return self.settings.compiled and self.device.type == "cpu"
+        return self.settings.fast and self.device.type == "cpu"
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
         """Score facts, higher being likelier: relation [...], entities [..., positions] -> [...].
 
-        The leading axes broadcast. Positions past a fact's arity hold `ABSENT`, and must count for nothing.
+        The relation's axes broadcast. Positions past a fact's arity hold `ABSENT`, and must count for nothing.
         """
         raise NotImplementedError
+
+    def penalty(self, relation: Tensor, entities: Tensor) -> Tensor | float:
+        """What the model adds to each fact's loss."""
+        return 0.0
+
+    def start_epoch(self, relation: Tensor, entities: Tensor) -> None:
+        """Called with all the training facts, without gradients, before each epoch."""
+
+    # The rest are for speed. A model may override them, and they must then agree with these defaults.
+
+    def score_variants(self, batch: Batch) -> Tensor:
+        """[facts, variants]. The scores of ABSENT variants are ignored."""
+        is_replaced = (batch.position[..., None] == positions(batch.entities)) & is_present(batch.replacement)
+        variants = torch.where(is_replaced, batch.replacement[..., None], batch.entities[:, None])
+        return self(batch.relation[:, None], variants)
 
     def candidate_scorer(self) -> CandidateScorer:
         """A function that scores every entity in each query's open position, with the present weights."""
@@ -61,10 +99,9 @@ class Model(nn.Module):
         def score_candidates(relation: Tensor, entities: Tensor, position: Tensor) -> Tensor:
             candidates = torch.arange(self.shape.entities, device=self.device)
             scores = torch.empty(len(relation), len(candidates), device=self.device)
-            is_open = torch.arange(entities.shape[1], device=self.device) == position[:, None]
-            for query in range(len(relation)):
+            for query, is_open in enumerate(positions(entities) == position[:, None]):
                 for part in candidates.split(FACTS_AT_ONCE):
-                    facts = torch.where(is_open[query], part[:, None], entities[query])
+                    facts = torch.where(is_open, part[:, None], entities[query])
                     scores[query, part] = self(relation[query, None], facts)
             return scores
 

@@ -16,13 +16,14 @@ SCORES_AT_ONCE = 2**23  # for each thread
 FEWEST_QUERIES, MOST_QUERIES = 32, 512
 
 
+@torch.no_grad()
 def rank(model: Model, queries: Queries, progress: bool = False) -> pd.DataFrame:
     """Filtered ranks, a row for each position of each fact, in that order.
 
     In `rank`, ties count against the model. In `mean_tie_rank`, half of them do.
     """
     model.eval()
-    scorer = model.candidate_scorer()
+    scorer = model.candidate_scorer() if model.settings.fast else Model.candidate_scorer(model)
     higher, tied = np.empty((2, len(queries.targets)), np.int64)
     size = int(np.clip(SCORES_AT_ONCE // model.shape.entities, FEWEST_QUERIES, MOST_QUERIES))
 

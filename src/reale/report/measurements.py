@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from reale.files import read_json
+from reale.models import PAPER_MODELS
 from reale.ranking.metrics import METRICS
 
 KEYS = ["table", "dataset", "model", "group", "metric"]
@@ -49,6 +50,10 @@ def _measure(cell: Cell) -> Iterator[dict[str, Any]]:
 
 def reproduction(measured: pd.DataFrame) -> pd.DataFrame:
     published = pd.read_csv(Path(__file__).with_name("published.csv")).rename(columns={"value": "published"})
+    is_beyond = ~measured["model"].isin(list(PAPER_MODELS))
+    measured = measured.assign(table=measured["table"].mask(is_beyond, "beyond"))[
+        ~is_beyond | (measured["table"] != "table4")
+    ]
     table = measured.merge(published, on=KEYS, how="outer").fillna({"note": "not measured: not in this config"})
     return table[[*KEYS, "published", "measured", "std", "seeds", "note"]]
 

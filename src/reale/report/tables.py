@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from reale.models import MODELS, model_title
+from reale.models import PAPER_MODELS, model_title
 from reale.report.formats import Table
 
 METRIC_TITLES = {"mrr": "MRR", "hits@1": "Hit@1", "hits@3": "Hit@3", "hits@10": "Hit@10"}
@@ -89,7 +89,9 @@ def table3(measured: pd.DataFrame) -> Table:
 
 
 def _in_paper_order(measured: pd.DataFrame) -> pd.DataFrame:
-    return measured.sort_values("model", key=lambda keys: keys.map(list(MODELS).index), kind="stable")
+    """Other models come last."""
+    places = {key: place for place, key in enumerate(PAPER_MODELS)}
+    return measured.sort_values("model", key=lambda keys: keys.map(places), kind="stable")
 
 
 def _note(row: Any) -> str:

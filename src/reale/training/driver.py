@@ -15,7 +15,7 @@ from reale.ranking.evaluator import rank
 from reale.ranking.metrics import summarise
 from reale.ranking.queries import pose_queries
 from reale.training.fused_step import FusedStep
-from reale.training.sampling import epoch_samples
+from reale.training.sampling import Sampler
 from reale.training.tensor_step import TensorStep
 
 
@@ -35,22 +35,40 @@ class Outcome:
 
 
 def make_step(model: Model) -> FusedStep | TensorStep:
-    form = model.fused_form() if model.runs_compiled else None
+    settings = model.settings
+    is_fusable = (settings.sampler, settings.loss, settings.optimizer) == ("position", "softmax", "adagrad")
+    form = model.fused_form() if model.runs_compiled and is_fusable else None
     return FusedStep(model, form) if form else TensorStep(model)
+
+
+def train_epoch(model: Model, step: FusedStep | TensorStep, sampler: Sampler, epoch: int) -> float:
+    """The mean loss of the epoch's facts."""
+    facts = sampler.facts
+    model.train()
+    if type(model).start_epoch is not Model.start_epoch:
+        with torch.no_grad():
+            model.start_epoch(
+                *(torch.tensor(array, device=model.device).long() for array in (facts.relation, facts.entities))
+            )
+    # Squared gradients of easy negatives are subnormal, which slows some processors a hundredfold.
+    torch.set_flush_denormal(True)
+    try:
+        return sum(map(step.train, sampler.epoch(epoch))) / len(facts)
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def fit(model: Model, dataset: Dataset, seed: int, progress: bool = False) -> Outcome:
     """Train, and leave the model with its best weights on validation, or its last if there is no validation."""
-    settings, facts, step = model.settings, dataset.splits["train"], make_step(model)
+    settings, step = model.settings, make_step(model)
+    sampler = Sampler(dataset.splits["train"], model.shape.entities, settings, seed)
     queries = pose_queries(dataset.splits["valid"], dataset.known("valid")) if "valid" in dataset.splits else None
     outcome, best_weights = Outcome(), None
     epochs = tqdm(range(1, settings.epochs + 1), desc="training", unit="epoch", disable=None if progress else True)
     try:
         for epoch in epochs:
             start = time.perf_counter()
-            model.train()
-            samples = epoch_samples(facts, model.shape.entities, settings, seed, epoch)
-            loss = sum(map(step.train, samples)) / len(facts)
+            loss = train_epoch(model, step, sampler, epoch)
             outcome.history.append(Epoch(epoch, loss, time.perf_counter() - start, None))
             if not math.isfinite(loss):
                 raise NonFiniteError("the loss is not finite")

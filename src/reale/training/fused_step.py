@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import nn
+from torch import Tensor
 
+from reale.data.facts import ABSENT
 from reale.kernels.lanes import LANES, aligned_zeros, vector_count
 from reale.kernels.training import NO_SLOT, InnerFunctions, Tables, training_loop
 from reale.models.base import Model
@@ -15,10 +15,15 @@ UNUSED = -1
 ROWS_AT_ONCE = 4096
 
 
+def padded_columns(count: int, first: int = 0) -> np.ndarray:
+    """Consecutive columns, filled up to whole vectors."""
+    return np.r_[first + np.arange(count), np.full(-count % LANES, UNUSED)]
+
+
 class Packing(NamedTuple):
     """How a table's rows are made. `columns` gives each lane's place in the parameters' joined rows."""
 
-    parameters: list[nn.Parameter]
+    parameters: list[Tensor]
     columns: np.ndarray
 
     def pack(self) -> np.ndarray:
@@ -48,6 +53,7 @@ class FusedForm(NamedTuple):
     relations: Packing
     relation_widths: np.ndarray  # how many vectors of its row a relation uses, by arity
     work_shape: tuple[int, int]
+    rows_between_positions: int = 0  # if an entity has a row for each position
 
 
 class FusedStep:
@@ -56,7 +62,8 @@ class FusedStep:
         self.form = form
         self.loop = training_loop(form.functions, form.layout, len(form.entities.columns) // LANES)
         draws_in_fact = model.shape.arity * (1 + settings.negatives)
-        slots = min(model.shape.entities, settings.batch_size * draws_in_fact)
+        rows = len(form.entities.parameters[0])
+        slots = min(rows, settings.batch_size * draws_in_fact)
         self.tables = Tables(
             entities=form.entities.pack(),
             relations=form.relations.pack(),
@@ -65,22 +72,22 @@ class FusedStep:
             active=aligned_zeros(slots, 2 * len(form.entities.columns)),
             work=aligned_zeros(*form.work_shape),
             scores=aligned_zeros(1, vector_count(draws_in_fact) * LANES),
-            uses=np.zeros(model.shape.entities, np.int32),
+            uses=np.zeros(rows, np.int32),
             relation_uses=np.zeros(model.shape.relations, np.int32),
-            slot_of=np.full(model.shape.entities, NO_SLOT, np.int32),
+            slot_of=np.full(rows, NO_SLOT, np.int32),
             free=np.arange(slots, dtype=np.int32)[::-1].copy(),
             slots=np.zeros((model.shape.arity, 1 + settings.negatives), np.int32),
         )
 
     def train(self, sample: Sample) -> float:
-        settings = self.settings
-        relation, starts, choices, key = sample
-        # Squared gradients of easy negatives are subnormal, which slows some processors a hundredfold.
-        torch.set_flush_denormal(True)
-        try:
-            return self.loop(self.tables, relation, starts, choices.ravel(), settings.batch_size, settings.lr, key)
-        finally:
-            torch.set_flush_denormal(False)
+        facts, settings, choices = sample.facts, self.settings, sample.choices
+        if self.form.rows_between_positions:
+            position = np.nonzero(facts.entities != ABSENT)[1].astype(np.int32)
+            choices = choices + position[:, None] * self.form.rows_between_positions
+        starts = np.r_[0, np.cumsum(facts.arity)]
+        return self.loop(
+            self.tables, facts.relation, starts, choices.ravel(), settings.batch_size, settings.lr, sample.key
+        )
 
     def publish(self) -> None:
         """Copy the trained values into the model."""

@@ -15,9 +15,11 @@ from reale.data.facts import Dataset
 from reale.errors import RealeError
 from reale.models import model_class
 from reale.models.base import Shape
+from reale.models.dot_product import DotProductModel
 from reale.records import RECORD_FILE, Identity, Record, describe_hardware, describe_software
 from reale.runs import Run
 from reale.training.driver import Epoch, fit
+from reale.training.losses import POOLED_LOSSES
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +43,10 @@ def train(
     progress: bool = False,
 ) -> Record:
     """Train into `folder`, unless it already holds this very run. A diverged run's record has a `failure`."""
-    parsed = model_class(model).Settings.parse(settings or {})
+    kind = model_class(model)
+    parsed = kind.Settings.parse(settings or {})
+    if parsed.loss in POOLED_LOSSES and not issubclass(kind, DotProductModel):
+        raise RealeError(f"loss={parsed.loss} needs a model that compares by a dot product, which {model} does not")
     identity = Identity.now(model, parsed.model_dump(), seed, dataset.digest())
     target = find_device(device)
     folder.mkdir(parents=True, exist_ok=True)

@@ -13,17 +13,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reale.data.facts import ABSENT
 from reale.kernels.compiler import compiled, inner
+from reale.kernels.dot import BLOCK, BLOCK_SIZE, add_scaled, in_blocks, start_sums
 from reale.kernels.functions import at_most, exp
-from reale.kernels.lanes import LANES, Floats, Lanes, Row, aligned_zeros, floats, prefetch, row, skip, spread
-from reale.models.reale.nonlinearity import CODES, EXPONENT, SIGMOID, TANH, value_and_slope
+from reale.kernels.lanes import (
+    Floats,
+    Lanes,
+    Row,
+    aligned_empty,
+    aligned_zeros,
+    floats,
+    prefetch,
+    row,
+    skip,
+    spread,
+)
+from reale.models.base import opened
+from reale.models.cpu.reale_nonlinearity import CODES, EXPONENT, SIGMOID, TANH, value_and_slope
 
 if TYPE_CHECKING:
     from reale.models.base import CandidateScorer
-    from reale.models.reale.model import ReAlE
+    from reale.models.reale import ReAlE
 
-BLOCK = 4  # vectors of candidates, whose factors stay in the first-level cache while the queries pass
 EXPONENT_SCALE = {SIGMOID: -1.0, TANH: -2.0, EXPONENT: 1.0}
 LARGEST_EXPONENT = 80  # with more, a factor could overflow where the product does not
 LARGEST_DENOMINATOR = 2e9  # four of these multiply without overflow
@@ -69,12 +80,10 @@ def compare(nonlinearity: int, is_split: bool, query: Floats, candidates: Row, w
 @inner
 def map_candidates(x: Row, r: Floats, windows: int, size: int, is_split: bool, scale: float, mapped: Row) -> None:
     for j in range(windows):
-        u0 = u1 = u2 = u3 = spread(0)
+        sums = start_sums(0)
         for k in range(size):
-            weight, coordinate = r[j * size + k], skip(x, (j * size + k) * BLOCK)
-            u0, u1 = u0 + weight * coordinate[0], u1 + weight * coordinate[1]
-            u2, u3 = u2 + weight * coordinate[2], u3 + weight * coordinate[3]
-        for vector, u in enumerate((u0, u1, u2, u3)):
+            sums = add_scaled(sums, r[j * size + k], skip(x, (j * size + k) * BLOCK))
+        for vector, u in enumerate(sums):
             mapped[j * BLOCK + vector] = exp(scale * u) if is_split else u
 
 
@@ -108,26 +117,22 @@ score_candidates = compiled(_score_candidates, value_and_slope)
 
 @torch.no_grad()
 def candidate_scorer(model: ReAlE) -> CandidateScorer:
-    count, windows, size = model.entities.shape
+    count, windows, _ = model.entities.shape
     nonlinearity = CODES[model.settings.nonlinearity]
     scale = EXPONENT_SCALE[nonlinearity]
-    block = BLOCK * LANES
-    x = aligned_zeros(-(-count // block), windows * size, block)
-    for lane in range(block):
-        stored = model.entities[lane::block].flatten(1)
-        x[: len(stored), :, lane] = stored.numpy()
+    x = in_blocks(model.entities.detach().flatten(1).numpy())
     torch.from_numpy(x).sigmoid_()
     weights = model.relations.detach().flatten(0, 1)
     largest_u = torch.maximum(weights.clamp(min=0).sum(2), -weights.clamp(max=0).sum(2)).amax(1)
 
     def score(relation: Tensor, entities: Tensor, position: Tensor) -> Tensor:
         role = relation * model.shape.arity + position
-        c = model.window_sums(relation, entities.scatter(1, position[:, None], ABSENT))
+        c = model.window_sums(relation, opened(entities, position))
         is_split = abs(scale) * torch.maximum(c.abs().amax(1), largest_u[role]) <= LARGEST_EXPONENT
         queries = torch.where(is_split[:, None], torch.exp(scale * c), c)
-        scores = aligned_zeros(len(role), len(x) * block)
+        scores = aligned_empty(len(role), len(x) * BLOCK_SIZE)
         arrays = (tensor.numpy() for tensor in (weights, role, is_split, queries))
-        score_candidates(nonlinearity, scale, x, *arrays, aligned_zeros(1 + windows, block), scores)
+        score_candidates(nonlinearity, scale, x, *arrays, aligned_zeros(1 + windows, BLOCK_SIZE), scores)
         return torch.from_numpy(scores[:, :count])
 
     return score

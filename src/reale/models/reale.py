@@ -2,13 +2,12 @@ from typing import Literal, Self
 
 import torch
 from pydantic import model_validator
-from torch import Tensor, nn
+from torch import Tensor
 
 from reale import settings as shared
-from reale.data.facts import ABSENT
-from reale.models.base import CandidateScorer, Model, Shape
-from reale.models.parameters import lookup, xavier_normal
-from reale.models.reale import cpu_ranking, cpu_training
+from reale.models.base import CandidateScorer, Model, Shape, is_present
+from reale.models.cpu import reale_ranking, reale_training
+from reale.models.layers import Dropout, lookup, xavier_normal
 from reale.training.fused_step import FusedForm
 
 NONLINEARITIES = {"sigmoid": torch.sigmoid, "tanh": torch.tanh, "exponent": torch.exp}
@@ -44,22 +43,21 @@ class ReAlE(Model):
         self.entities = xavier_normal(shape.entities, windows, settings.window)
         self.relations = xavier_normal(shape.relations, shape.arity, windows, settings.window)
         self.biases = xavier_normal(shape.relations, windows)
-        self.input_dropout = nn.Dropout(settings.input_dropout)
-        self.hidden_dropout = nn.Dropout(settings.hidden_dropout)
+        self.input_dropout = Dropout(settings.input_dropout)
+        self.hidden_dropout = Dropout(settings.hidden_dropout)
 
     def window_sums(self, relation: Tensor, entities: Tensor) -> Tensor:
         """The arguments of σ: relation [...], entities [..., positions] -> [..., windows]."""
         x = torch.sigmoid(lookup(self.input_dropout(self.entities), entities))
         r = lookup(self.relations[:, : entities.shape[-1]], relation)
-        present = (entities != ABSENT)[..., None, None]
-        return lookup(self.biases, relation) + (x * r * present).sum(-3).sum(-1)
+        return lookup(self.biases, relation) + (x * r * is_present(entities)[..., None]).sum(-3).sum(-1)
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
         σ = NONLINEARITIES[self.settings.nonlinearity]
         return self.hidden_dropout(σ(self.window_sums(relation, entities))).sum(-1)
 
     def candidate_scorer(self) -> CandidateScorer:
-        return cpu_ranking.candidate_scorer(self) if self.runs_compiled else super().candidate_scorer()
+        return reale_ranking.candidate_scorer(self) if self.runs_compiled else super().candidate_scorer()
 
     def fused_form(self) -> FusedForm:
-        return cpu_training.fused_form(self)
+        return reale_training.fused_form(self)

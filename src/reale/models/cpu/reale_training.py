@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from reale.kernels.compiler import inner
-from reale.kernels.functions import add_repeats, dropout, noise_key, sigmoid, total
+from reale.kernels.functions import add_repeats, dropout, dropout_at, noise_key, sigmoid, total
 from reale.kernels.lanes import LANES, Lanes, Row, lane_numbers, row, skip, spread, vector_count, where_less
 from reale.kernels.training import InnerFunctions, draw_slot
-from reale.models.reale.nonlinearity import CODES, value_and_slope
+from reale.models.cpu.reale_nonlinearity import CODES, value_and_slope
 from reale.training.fused_step import UNUSED, FusedForm, Packing
 
 if TYPE_CHECKING:
-    from reale.models.reale.model import ReAlE
+    from reale.models.reale import ReAlE
 
 
 class Layout(NamedTuple):
@@ -36,8 +36,7 @@ class Layout(NamedTuple):
 
 @inner
 def encode(layout: Layout, stored: Lanes, index: int, key: int) -> Lanes:
-    if layout.input_dropout:
-        stored *= dropout(key, lane_numbers(LANES) + index * LANES, layout.input_dropout)
+    stored *= dropout_at(key, index, layout.input_dropout)
     if layout.last_layer < LANES and index == layout.depth - 1:
         return where_less(lane_numbers(LANES), layout.last_layer, sigmoid(stored), 0)
     return sigmoid(stored)
@@ -45,10 +44,7 @@ def encode(layout: Layout, stored: Lanes, index: int, key: int) -> Lanes:
 
 @inner
 def encoding_slope(layout: Layout, x: Lanes, index: int, key: int) -> Lanes:
-    slope = x - x * x
-    if layout.input_dropout:
-        slope *= dropout(key, lane_numbers(LANES) + index * LANES, layout.input_dropout)
-    return slope
+    return (x - x * x) * dropout_at(key, index, layout.input_dropout)
 
 
 @inner
@@ -171,7 +167,7 @@ def fused_form(model: ReAlE) -> FusedForm:
 
     dropouts = settings.input_dropout, settings.hidden_dropout
     return FusedForm(
-        InnerFunctions(encode, encoding_slope, score, differentiate),
+        InnerFunctions(score, differentiate, encode, encoding_slope),
         Layout(depth, width, period, windows, last_layer, CODES[settings.nonlinearity], *dropouts),
         entities=Packing([model.entities], coordinate),
         relations=Packing([model.biases, model.relations], np.concatenate([window[: width * LANES], *weights])),

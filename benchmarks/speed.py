@@ -1,0 +1,81 @@
+"""Time each model's fast paths on one core, beside its plain PyTorch definition on all cores.
+
+    python benchmarks/speed.py [DATA] [--models KEY...]
+
+The plain figures are scaled up from some batches and queries. Run it on an idle machine.
+"""
+
+import argparse
+import logging
+import multiprocessing
+import os
+import resource
+import sys
+import time
+
+import torch
+
+from reale.data.loading import load_dataset
+from reale.models import installed_models, model_class, model_title
+from reale.models.base import Shape
+from reale.ranking.evaluator import rank
+from reale.ranking.queries import pose_queries
+from reale.records import processor_name
+from reale.training.driver import make_step, train_epoch
+from reale.training.sampling import Sampler
+
+PLAIN_FACTS, PLAIN_TEST_FACTS = 2048, 4
+
+
+def seconds(action, repeats=1):
+    def once():
+        start = time.perf_counter()
+        action()
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(repeats))
+
+
+def peak_gigabytes(who=resource.RUSAGE_SELF):
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def measure(data, key, fast):
+    """Seconds for an epoch, milliseconds for a test query, and the peak memory."""
+    logging.disable()
+    torch.set_num_threads(1 if fast else os.cpu_count())
+    torch.manual_seed(0)
+    dataset, kind = load_dataset(data), model_class(key)
+    model = kind(Shape.of(dataset.vocabulary), kind.Settings(fast=fast))
+    train, test = dataset.splits["train"], dataset.splits["test"]
+    facts = train if fast else train[:: max(1, len(train) // PLAIN_FACTS)]
+    step, sampler = make_step(model), Sampler(facts, model.shape.entities, model.settings, seed=0)
+    epoch = seconds(lambda: train_epoch(model, step, sampler, 1), repeats=3) * len(train) / len(facts)
+    step.publish()
+
+    rank(model, pose_queries(test[:1], train))
+    ranked = test if fast else test[:: max(1, len(test) // PLAIN_TEST_FACTS)]
+    queries = pose_queries(ranked, dataset.known("test"))
+    return epoch, 1000 * seconds(lambda: rank(model, queries)) / len(queries.targets), peak_gigabytes()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", default="JF17K")
+    parser.add_argument("--models", nargs="+", default=list(installed_models()))
+    options = parser.parse_args()
+    print(f"{options.data} on {os.cpu_count()} cores of {processor_name()}\n")
+    print("| Model | Epoch, s | Plain | Ratio | Query, ms | Plain | Ratio | Peak memory, GB |" + "\n" + "| --- " * 8 + "|")
+    # A process for each measurement gives each its own peak memory.
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for key in options.models:
+            (epoch, query, memory), (plain_epoch, plain_query, _) = (pool.apply(measure, (options.data, key, fast)) for fast in (True, False))
+            print(
+                f"| {model_title(key)} | {epoch:.2f} | {plain_epoch:.1f} | {plain_epoch / epoch:.0f} "
+                f"| {query:.3f} | {plain_query:.1f} | {plain_query / query:.0f} | {memory:.1f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""Dot products of queries with all candidates, which are stored in blocks so that lanes run over candidates.
+
+Unlike a BLAS routine, this gives every candidate the same arithmetic, so equal candidates tie exactly.
+"""
+
+import numpy as np
+
+from reale.kernels.compiler import compiled, inner
+from reale.kernels.lanes import LANES, Lanes, Row, aligned_empty, aligned_zeros, floats, prefetch, row, skip, spread
+
+BLOCK = 4  # vectors of candidates, which stay in the first-level cache while the queries pass
+BLOCK_SIZE = BLOCK * LANES
+Sums = tuple[Lanes, Lanes, Lanes, Lanes]
+
+
+def in_blocks(candidates: np.ndarray) -> np.ndarray:
+    """[candidates, width] -> [blocks, width, BLOCK_SIZE], padded with zeros."""
+    count, width = candidates.shape
+    whole, rest = divmod(count, BLOCK_SIZE)
+    blocks = aligned_zeros(whole + bool(rest), width, BLOCK_SIZE)
+    blocks[:whole] = candidates[: count - rest].reshape(whole, BLOCK_SIZE, width).transpose(0, 2, 1)
+    blocks[whole:, :, :rest] = candidates[count - rest :].T
+    return blocks
+
+
+@inner
+def start_sums(value: float) -> Sums:
+    return spread(value), spread(value), spread(value), spread(value)
+
+
+@inner
+def add_scaled(sums: Sums, weight: float, x: Row) -> Sums:
+    return sums[0] + weight * x[0], sums[1] + weight * x[1], sums[2] + weight * x[2], sums[3] + weight * x[3]
+
+
+@inner
+def block_products(block: Row, queries: np.ndarray, offsets: np.ndarray, scores: np.ndarray, start: int) -> None:
+    """Write each query's products with a block from vector `start` of its scores on, four queries at a time."""
+    last = len(queries) - 1
+    for first in range(0, len(queries), 4):
+        rows = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        for index in rows:
+            for vector in range(BLOCK):
+                prefetch(skip(row(scores, index), start + vector))
+        p, q, r, s = (
+            floats(queries, rows[0]),
+            floats(queries, rows[1]),
+            floats(queries, rows[2]),
+            floats(queries, rows[3]),
+        )
+        a, b = start_sums(offsets[rows[0]]), start_sums(offsets[rows[1]])
+        c, d = start_sums(offsets[rows[2]]), start_sums(offsets[rows[3]])
+        for t in range(queries.shape[1]):
+            x = skip(block, t * BLOCK)
+            a, b, c, d = add_scaled(a, p[t], x), add_scaled(b, q[t], x), add_scaled(c, r[t], x), add_scaled(d, s[t], x)
+        write_sums(skip(row(scores, rows[0]), start), a)
+        write_sums(skip(row(scores, rows[1]), start), b)
+        write_sums(skip(row(scores, rows[2]), start), c)
+        write_sums(skip(row(scores, rows[3]), start), d)
+
+
+@inner
+def write_sums(target: Row, sums: Sums) -> None:
+    target[0], target[1], target[2], target[3] = sums
+
+
+@compiled
+def _dot_products(blocks: np.ndarray, queries: np.ndarray, offsets: np.ndarray, scores: np.ndarray) -> None:
+    for block in range(len(blocks)):
+        block_products(row(blocks, block), queries, offsets, scores, block * BLOCK)
+
+
+def dot_products(blocks: np.ndarray, queries: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    scores = aligned_empty(len(queries), len(blocks) * BLOCK_SIZE)
+    _dot_products(blocks, np.ascontiguousarray(queries), np.ascontiguousarray(offsets), scores)
+    return scores

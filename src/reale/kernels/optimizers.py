@@ -1,0 +1,58 @@
+"""Adagrad and Adam on rows of a table. Each uses up a gradient, and leaves zeros in its place."""
+
+import numpy as np
+
+from reale.kernels.compiler import compiled, inner
+from reale.kernels.lanes import LANES, Lanes, floats, load, prefetch, row, skip, spread, sqrt, store
+
+# PyTorch's defaults
+ADAGRAD_EPSILON = 1e-10
+ADAM_EPSILON, BETA_1, BETA_2 = 1e-8, 0.9, 0.999
+LOOKAHEAD = 4  # how many rows ahead are fetched
+
+
+@inner
+def adagrad(value: Lanes, square: Lanes, gradient: Lanes, lr: float) -> tuple[Lanes, Lanes]:
+    square += gradient * gradient
+    return value - lr * gradient / (sqrt(square) + ADAGRAD_EPSILON), square
+
+
+@compiled
+def add_rows(table: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
+    width = table.shape[1]
+    for index in range(len(rows)):
+        target, upcoming = floats(table, rows[index]), row(table, rows[min(index + LOOKAHEAD, len(rows) - 1)])
+        for start in range(0, width, LANES):
+            prefetch(skip(upcoming, start // LANES))
+            store(target, start, width, load(target, start, width) + load(floats(values, index), start, width))
+
+
+@compiled
+def adagrad_rows(table: np.ndarray, gradients: np.ndarray, squares: np.ndarray, rows: np.ndarray, lr: float) -> None:
+    width = table.shape[1]
+    for index in range(len(rows)):
+        x, g, s = floats(table, rows[index]), floats(gradients, rows[index]), floats(squares, rows[index])
+        upcoming = row(squares, rows[min(index + LOOKAHEAD, len(rows) - 1)])
+        for start in range(0, width, LANES):
+            prefetch(skip(upcoming, start // LANES))
+            value, square = adagrad(load(x, start, width), load(s, start, width), load(g, start, width), lr)
+            store(x, start, width, value)
+            store(s, start, width, square)
+            store(g, start, width, spread(0))
+
+
+@compiled
+def adam(
+    table: np.ndarray, gradients: np.ndarray, means: np.ndarray, squares: np.ndarray, step: int, lr: float
+) -> None:
+    """Every row moves, also one without a gradient, as in the dense original."""
+    x, g, m, s = floats(table, 0), floats(gradients, 0), floats(means, 0), floats(squares, 0)
+    size, rate, correction = table.size, lr / (1 - BETA_1**step), (1 - BETA_2**step) ** -0.5
+    for start in range(0, size, LANES):
+        gradient = load(g, start, size)
+        mean = BETA_1 * load(m, start, size) + (1 - BETA_1) * gradient
+        square = BETA_2 * load(s, start, size) + (1 - BETA_2) * gradient * gradient
+        store(x, start, size, load(x, start, size) - rate * mean / (sqrt(square) * correction + ADAM_EPSILON))
+        store(m, start, size, mean)
+        store(s, start, size, square)
+        store(g, start, size, spread(0))

@@ -1,0 +1,1 @@
+"""Compiled CPU forms of particular models. Each is tested against the model's plain definition."""

@@ -1,0 +1,72 @@
+"""NaLP's scores for every candidate. A candidate's G · h is computed once for all queries with its role."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reale.kernels.compiler import compiled
+from reale.kernels.dot import BLOCK, BLOCK_SIZE, block_products, in_blocks
+from reale.kernels.functions import at_least, at_most
+from reale.kernels.lanes import aligned_zeros, floats, row, skip, spread
+from reale.models.base import opened
+
+if TYPE_CHECKING:
+    from reale.models.base import CandidateScorer
+    from reale.models.nalp import NaLP
+
+
+def _score_candidates(
+    filtered: np.ndarray,  # [blocks, filters, candidates in a block]: the entity's share of h
+    role_shares: np.ndarray,  # [queries, filters]: the rest of h
+    role: np.ndarray,
+    minima: np.ndarray,  # [queries, 2 · features], over the known entities
+    relatedness: np.ndarray,  # [2 · features, filters]
+    offsets: np.ndarray,  # [2 · features]: g, then zeros
+    output: np.ndarray,  # [features + 1]: u, then its bias
+    hidden: np.ndarray,  # [filters, candidates in a block], scratch
+    halves: np.ndarray,  # [2 · features, candidates in a block], scratch
+    scores: np.ndarray,
+) -> None:
+    features = len(output) - 1
+    for block in range(len(filtered)):
+        for query in range(len(role)):
+            if query == 0 or role[query] != role[query - 1]:
+                for index in range(len(hidden) * BLOCK):
+                    value = row(filtered, block)[index] + role_shares[query, index // BLOCK]
+                    row(hidden, 0)[index] = at_least(value, 0)
+                block_products(row(hidden, 0), relatedness, offsets, halves, 0)
+            known, left, right = floats(minima, query), row(halves, 0), row(halves, features)
+            for vector in range(BLOCK):
+                result = spread(output[features])
+                for f in range(features):
+                    a, b = skip(left, f * BLOCK)[vector], skip(right, f * BLOCK)[vector]
+                    result += output[f] * at_least(at_most(a, known[f]) + at_most(b, known[features + f]), 0)
+                row(scores, query)[block * BLOCK + vector] = result
+
+
+score_candidates = compiled(_score_candidates)
+
+
+@torch.no_grad()
+def candidate_scorer(model: NaLP) -> CandidateScorer:
+    scale = torch.rsqrt(model.norm.get_buffer("running_var") + model.norm.eps)
+    role_weights, entity_weights = (model.filters.weight * scale[:, None]).chunk(2, 1)
+    filtered = in_blocks((model.entities.weight @ entity_weights.T).numpy())
+    shift = model.shift - model.norm.get_buffer("running_mean") * scale
+    offsets = torch.cat([model.bias, torch.zeros_like(model.bias)])
+    output = torch.cat([model.output.weight[0], model.output.bias])
+
+    def score(relation: Tensor, entities: Tensor, position: Tensor) -> Tensor:
+        role = relation * model.shape.arity + position
+        minima = model.minima(relation, opened(entities, position)) + offsets
+        arrays = model.roles(role) @ role_weights.T + shift, role, minima, model.relatedness.weight, offsets, output
+        scratch = aligned_zeros(len(shift), BLOCK_SIZE), aligned_zeros(len(offsets), BLOCK_SIZE)
+        scores = aligned_zeros(len(role), len(filtered) * BLOCK_SIZE)
+        score_candidates(filtered, *(array.detach().numpy() for array in arrays), *scratch, scores)
+        return torch.from_numpy(scores[:, : model.shape.entities])
+
+    return score

@@ -1,0 +1,55 @@
+"""The parts that models are built from."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+class Table(nn.Embedding):
+    """A vector for each entity or relation. `ABSENT` looks up row 0, so the model must mask it.
+
+    On the CPU, training touches only the rows of an `nn.Embedding` that a batch looked up.
+    """
+
+    def __init__(self, rows: int, width: int, initialise: Callable[[Tensor], Any] = nn.init.xavier_normal_) -> None:
+        super().__init__(rows, width, _weight=torch.empty(rows, width))
+        with torch.no_grad():
+            initialise(self.weight)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.clamp(min=0))
+
+
+def xavier_normal(*shape: int) -> nn.Parameter:
+    """A table of arrays, drawn as a matrix of `shape[0]` rows would be."""
+    return nn.Parameter(nn.init.xavier_normal_(torch.empty(shape).flatten(1)).view(shape))
+
+
+def lookup(table: Tensor, rows: Tensor) -> Tensor:
+    """`table[rows]`, where `ABSENT` gives row 0. Unlike indexing, its gradient adds up in a fixed order."""
+    return table.index_select(0, rows.clamp(min=0).flatten()).view(*rows.shape, *table.shape[1:])
+
+
+def uniform(bound: float) -> Callable[[Tensor], Tensor]:
+    return lambda weights: weights.uniform_(-bound, bound)
+
+
+def unit_rows(weights: Tensor) -> None:
+    weights.copy_(nn.functional.normalize(weights.normal_(), dim=-1))
+
+
+class Dropout(nn.Module):
+    """Like `nn.Dropout`, and several times faster on the CPU, since one random number makes four decisions."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.rate):
+            return values
+        bits = values.new_empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        draws = bits.view(torch.int16)[: values.numel()].view(values.shape)
+        return values * (draws >= int(self.rate * 2**16) - 2**15).to(values.dtype).mul_(1 / (1 - self.rate))

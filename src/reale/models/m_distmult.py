@@ -1,0 +1,49 @@
+from torch import Tensor
+
+from reale import settings as shared
+from reale.models.base import Shape
+from reale.models.cpu import product_training
+from reale.models.dot_product import DotProductModel, Folded, product, products_of_others, without_offsets
+from reale.models.layers import Dropout, Table
+from reale.training.fused_step import FusedForm
+
+
+class MDistMult(DotProductModel):
+    """m-DistMult, from Fatemi et al., "Knowledge Hypergraphs: Prediction Beyond Binary Relations" (2020).
+
+        score(r(x_1, ..., x_n)) = sum of r ⊙ x_1 ⊙ ... ⊙ x_n
+
+    The order of the entities does not matter, by design. Unlike the authors' code, which tests the last
+    epoch and drops one negative at arity 6, every model here keeps its best epoch and all its negatives.
+    """
+
+    class Settings(shared.Settings):
+        lr: shared.Positive = 0.02
+        dropout: shared.Rate = 0.2
+
+    settings: Settings
+
+    def __init__(self, shape: Shape, settings: Settings) -> None:
+        super().__init__(shape, settings)
+        self.entities = self.entity_table()
+        self.relations = Table(shape.relations, settings.dim)
+        self.dropout = Dropout(settings.dropout)
+
+    def entity_table(self) -> Table:
+        return Table(self.shape.entities, self.settings.dim)
+
+    def factors(self, entities: Tensor) -> Tensor:
+        """[..., positions] -> [..., positions, dim]"""
+        return self.entities(entities)
+
+    def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
+        return self.dropout(product(self.relations(relation), self.factors(entities), entities)).sum(-1)
+
+    def fold(self, relation: Tensor, entities: Tensor) -> Folded:
+        return without_offsets(products_of_others(self.relations(relation), self.factors(entities), entities))
+
+    def candidates(self, entities: Tensor, position: Tensor | int) -> Tensor:
+        return self.dropout(self.entities(entities))
+
+    def fused_form(self) -> FusedForm:
+        return product_training.fused_form(self)

@@ -1,0 +1,61 @@
+import torch
+from torch import Tensor, nn
+
+from reale import settings as shared
+from reale.data.facts import ABSENT
+from reale.models.base import CandidateScorer, Model, Shape, positions
+from reale.models.cpu import nalp_ranking
+from reale.models.layers import Table, uniform
+
+
+class NaLP(Model):
+    """NaLP, from Guan et al., "Link Prediction on N-ary Relational Data" (2019).
+
+        h_i = relu(norm(W · [role(r, i); x_i]))
+        score(r(x_1, ..., x_n)) = u · min over all i, j of relu(G_1 · h_i + G_2 · h_j + g)
+
+    The minimum splits into one over i and one over j, so the pairs are never formed. The authors train for
+    5,000 epochs at a rate of 0.00005, with 1,000 features, in batches of one arity, and sometimes corrupt a role.
+    Here a faster recipe mixes the arities and corrupts only entities. It keeps their negatives from the same role.
+    """
+
+    class Settings(shared.Settings):
+        optimizer: shared.Optimizer = "adam"
+        sampler: shared.Sampler = "role"
+        loss: shared.Loss = "logistic"
+        dim: shared.Size = 100
+        lr: shared.Positive = 0.001
+        negatives: shared.Size = 1
+        batch_size: shared.Count = 512
+        epochs: shared.Count = 500
+        validate_every: shared.Count = 50
+        filters: shared.Size = 200
+        features: shared.Size = 200
+
+    def __init__(self, shape: Shape, settings: Settings) -> None:
+        super().__init__(shape, settings)
+        self.entities = Table(shape.entities, settings.dim, uniform(settings.dim**-0.5))
+        self.roles = Table(shape.relations * shape.arity, settings.dim, uniform(settings.dim**-0.5))
+        self.filters = nn.Linear(2 * settings.dim, settings.filters, bias=False)
+        self.norm = nn.BatchNorm1d(settings.filters, eps=1e-3, affine=False)
+        self.shift = nn.Parameter(torch.zeros(settings.filters))
+        self.relatedness = nn.Linear(settings.filters, 2 * settings.features, bias=False)
+        self.bias = nn.Parameter(torch.zeros(settings.features))
+        self.output = nn.Linear(settings.features, 1)
+        nn.init.trunc_normal_(self.filters.weight, std=0.1, a=-0.2, b=0.2)
+
+    def minima(self, relation: Tensor, entities: Tensor) -> Tensor:
+        """The least G_1 · h_i, then the least G_2 · h_j: [..., 2 · features]."""
+        present = entities != ABSENT
+        role = (relation[..., None] * self.shape.arity + positions(entities)).expand_as(entities)
+        pairs = torch.cat([self.roles(role[present]), self.entities(entities[present])], 1)
+        halves = self.relatedness(torch.relu(self.norm(self.filters(pairs)) + self.shift))
+        least = torch.segment_reduce(halves, "min", lengths=present.sum(-1).flatten(), initial=torch.inf)
+        return least.view(*entities.shape[:-1], -1)
+
+    def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
+        left, right = self.minima(relation, entities).chunk(2, -1)
+        return self.output(torch.relu(left + right + self.bias))[..., 0]
+
+    def candidate_scorer(self) -> CandidateScorer:
+        return nalp_ranking.candidate_scorer(self) if self.runs_compiled else super().candidate_scorer()

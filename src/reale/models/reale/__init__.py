@@ -1,1 +1,0 @@
-"""ReAlE: its definition, and the compiled CPU forms that are tested against it."""

@@ -1,0 +1,154 @@
+"""What every registered model must do. The facts have arities 1, 2, 6 and 7, and some repeat an entity."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from helpers import (
+    SMALL,
+    assert_same_gradients,
+    brute_force_ranks,
+    fused_gradients,
+    plain_copy,
+    random_facts,
+    random_model,
+    sample_for,
+    tensor_gradients,
+    tensors,
+    write_facts,
+)
+
+from reale.data.loading import load_dataset
+from reale.models import installed_models, model_class
+from reale.models.base import Model
+from reale.models.dot_product import DotProductModel
+from reale.ranking.evaluation import evaluate
+from reale.ranking.evaluator import rank
+from reale.ranking.metrics import summarise
+from reale.ranking.queries import pose_queries
+from reale.runs import Run
+from reale.training.driver import fit, make_step
+from reale.training.trainer import train
+
+KEYS = list(installed_models())
+DOT_PRODUCT_KEYS = [key for key in KEYS if issubclass(model_class(key), DotProductModel)]
+every_model = pytest.mark.parametrize("key", KEYS)
+
+
+def quiet_model(key, **settings):
+    """Without dropout, whose masks fast paths draw in their own way, and with all its state filled."""
+    rates = {name: 0 for name in model_class(key).Settings.model_fields if "dropout" in name}
+    model = random_model(key, scale={"getd": 0.2, "hype": 0.3, "g-mpnn": 0.3}.get(key, 0.7), negatives=3, **rates | settings)
+    with torch.no_grad():
+        model.start_epoch(*tensors(random_facts(200, seed=9)))
+        model.train()(*tensors(random_facts(200, seed=9)))
+    return model.eval()
+
+
+@every_model
+@torch.no_grad()
+def test_padding_and_neighbours_do_not_change_a_score(key):
+    model, facts = quiet_model(key), random_facts(25)
+    relation, entities = tensors(facts)
+    alone = [model(relation[[i]], entities[[i], :arity]) for i, arity in enumerate(facts.arity)]
+    torch.testing.assert_close(model(relation, entities), torch.cat(alone), rtol=1e-4, atol=1e-4)
+
+
+@every_model
+@torch.no_grad()
+def test_fast_candidate_scores_equal_plain_ones(key):
+    model, facts = quiet_model(key), random_facts(45)
+    query = *tensors(facts), torch.tensor(np.random.default_rng(0).integers(facts.arity))
+    plain, fast = Model.candidate_scorer(model)(*query), model.candidate_scorer()(*query)
+    assert ((fast - plain).abs().amax(1) <= 1e-4 * plain.abs().amax(1)).all()
+
+
+@every_model
+def test_fast_ranks_equal_brute_force(key):
+    model, facts, known = quiet_model(key), random_facts(20), random_facts(900, seed=1)
+    np.testing.assert_array_equal(rank(model, pose_queries(facts, known)), list(brute_force_ranks(model, facts, known)))
+
+
+@every_model
+def test_fast_losses_and_gradients_equal_plain_ones(key):
+    model = quiet_model(key).train()
+    sample = sample_for(model, random_facts(50))
+    plain = tensor_gradients(plain_copy(model), sample)
+    assert_same_gradients(tensor_gradients(model, sample), plain)
+    if model.fused_form():
+        assert_same_gradients(fused_gradients(model, sample), plain)
+
+
+@every_model
+def test_fast_updates_equal_pytorch_s(key):
+    model = quiet_model(key, batch_size=16, lr=0.003).train()
+    plain = plain_copy(model)
+    fast_step, plain_step = make_step(model), make_step(plain)
+    for epoch in range(3):
+        sample = sample_for(model, random_facts(70), epoch)
+        assert fast_step.train(sample) == pytest.approx(plain_step.train(sample), rel=1e-3)
+    fast_step.publish()
+    for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
+        # Both optimisers blow rounding errors up to whole steps where a gradient is almost zero.
+        assert (ours - theirs).abs().quantile(0.8) < 5e-5
+
+
+@pytest.mark.parametrize("key", DOT_PRODUCT_KEYS)
+def test_the_full_softmax_is_cross_entropy_over_the_plain_scores(key):
+    model, facts = quiet_model(key, loss="full_softmax"), random_facts(12)
+    fact, position = map(torch.tensor, np.nonzero(facts.entities >= 0))
+    relation, entities = (part[fact] for part in tensors(facts))
+    scores = Model.candidate_scorer(model)(relation, entities, position)
+    loss = torch.nn.functional.cross_entropy(scores, entities.gather(1, position[:, None])[:, 0], reduction="sum")
+    expected = loss.item(), torch.autograd.grad(loss / len(facts), list(model.parameters()))
+    assert_same_gradients(tensor_gradients(model, sample_for(model, facts)), expected)
+
+
+def test_the_shared_softmax_estimates_the_full_one():
+    model, facts = quiet_model("m-cp", loss="full_softmax"), random_facts(30)
+    full = tensor_gradients(model, sample_for(model, facts))[0]
+    model.settings = model.settings.model_copy(update={"loss": "shared_softmax", "shared_negatives": 20_000})
+    assert tensor_gradients(model, sample_for(model, facts))[0] == pytest.approx(full, rel=0.01)
+
+
+@pytest.fixture(scope="module")
+def teams(tmp_path_factory):
+    """Six teams of five, in which every two members are linked and every three meet."""
+    members = [[f"{team}{number}" for number in range(5)] for team in "abcdef"]
+    facts = [(f"r{n}", *group) for team in members for n in (2, 3) for group in itertools.permutations(team, n)]
+    folder = tmp_path_factory.mktemp("teams")
+    write_facts(folder / "valid.txt", facts[::13])
+    write_facts(folder / "train.txt", [fact for index, fact in enumerate(facts) if index % 13])
+    return load_dataset(folder)
+
+
+TOY_SETTINGS = SMALL | {"epochs": 60, "validate_every": 20, "batch_size": 128}
+TOY_RATES = {"adagrad": 0.2, "adam": 0.01}
+
+
+@pytest.mark.parametrize(
+    ("key", "extra"),
+    [*((key, {}) for key in KEYS), ("hype", {"loss": "shared_softmax"}), ("m-cp", {"loss": "full_softmax"})],
+)
+def test_it_learns_a_toy_set_and_keeps_its_scores_when_saved(key, extra, teams, tmp_path):
+    kind = model_class(key)
+    settings = TOY_SETTINGS | {"lr": TOY_RATES[kind.Settings().optimizer]} | extra
+    record = train(teams, tmp_path, key, settings)
+    assert record.valid["mrr"] > 0.3  # guessing gives 0.14
+    run = Run.load(tmp_path)
+    assert summarise(evaluate(run, teams, "valid")) == record.valid
+
+    torch.manual_seed(0)
+    again = kind(run.model.shape, kind.Settings.parse(settings))
+    fit(again, teams, seed=0)
+    assert torch.equal(again(*tensors(teams.splits["train"])), run.model(*tensors(teams.splits["train"])))
+
+
+@every_model
+@pytest.mark.parametrize("facts", [[("r", "a")], [("r", "a", "a"), ("s", *map(str, range(32)))]])
+def test_it_trains_on_the_smallest_and_the_widest_data(key, facts, tmp_path):
+    for split in ("train", "valid"):
+        write_facts(tmp_path / f"{split}.txt", facts)
+    record = train(load_dataset(tmp_path), tmp_path / "run", key, SMALL | {"epochs": 2, "batch_size": 1})
+    assert record.failure is None and record.valid["queries"] == sum(len(fact) - 1 for fact in facts)

@@ -1,0 +1,43 @@
+import numba
+import numpy as np
+
+from reale.kernels.dot import dot_products, in_blocks
+from reale.kernels.functions import exp
+from reale.kernels.lanes import LANES, aligned_zeros, floats, load, row, store
+
+
+@numba.njit
+def exponentials(values):
+    for index in range(len(values)):
+        row(values, index)[0] = exp(row(values, index)[0])
+
+
+def test_the_exponential_has_float32_accuracy_and_limits():
+    values = aligned_zeros(1001, LANES)
+    values[:-1] = np.linspace(-10, 10, 1000 * LANES).reshape(-1, LANES)
+    values[-1, :5] = np.nan, np.inf, -np.inf, 200, -200
+    expected = np.exp(values[:-1].astype(float))
+    exponentials(values)
+    np.testing.assert_allclose(values[:-1], expected, rtol=1e-6)
+    np.testing.assert_array_equal(values[-1, :5], [np.nan, np.inf, 0, np.inf, 0])
+
+
+@numba.njit
+def double_row(table, index):
+    for start in range(0, table.shape[1], LANES):
+        store(floats(table, index), start, table.shape[1], 2 * load(floats(table, index), start, table.shape[1]))
+
+
+def test_a_row_of_any_length_is_written_whole_and_alone():
+    for width in range(1, 35):
+        table = np.ones((3, width), np.float32)
+        double_row(table, 1)
+        assert table.tolist() == [[1] * width, [2] * width, [1] * width]
+
+
+def test_dot_products_of_any_shape():
+    random = np.random.default_rng(0)
+    for queries, candidates, width in random.integers(1, [12, 200, 40], (30, 3)).tolist():
+        q, c = (random.normal(size=(rows, width)).astype(np.float32) for rows in (queries, candidates))
+        scores = dot_products(in_blocks(c), q, q[:, 0])[:, :candidates]
+        np.testing.assert_allclose(scores, q @ c.T + q[:, :1], atol=1e-4)

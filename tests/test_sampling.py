@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from helpers import random_facts
+
+from reale.data.facts import ABSENT, Facts
+from reale.settings import Settings
+from reale.training.sampling import Sampler
+
+
+def rows(facts):
+    return [(relation, *row) for relation, row in zip(facts.relation.tolist(), facts.entities.tolist(), strict=True)]
+
+
+def corruptions(sampler, facts, entities=83, negatives=5):
+    """Each corruption of an epoch as (fact, position, replacement, corrupted fact)."""
+    for sample in Sampler(facts, entities, Settings(sampler=sampler, negatives=negatives), seed=0).epoch(1):
+        for fact, places, replacements in zip(rows(sample.facts), *sample.variants(), strict=True):
+            assert fact[1 + places[0]] == replacements[0]
+            for place, new in zip(places[1:], replacements[1:], strict=True):
+                if new != ABSENT:
+                    assert fact[1 + place] != ABSENT
+                    yield fact, place, new, (*fact[: 1 + place], new, *fact[2 + place :])
+
+
+def test_an_epoch_holds_every_fact_once_in_whole_batches():
+    facts = random_facts(3000)
+    samples = list(Sampler(facts, 83, Settings(negatives=200, batch_size=100), seed=0).epoch(1))
+    assert len(samples) > 1 and all(len(sample.facts) % 100 == 0 for sample in samples)
+    assert sorted(rows(Facts.concatenate([sample.facts for sample in samples]))) == sorted(rows(facts))
+    counts = np.bincount(np.concatenate([sample.choices[:, 1:].ravel() for sample in samples]))
+    assert len(counts) == 83 and counts.min() / counts.max() > 0.93
+
+
+@pytest.mark.parametrize("sampler", ["position", "filtered", "fact", "role"])
+def test_negatives_are_counted_by_position_or_by_fact(sampler):
+    facts = random_facts(100)
+    expected = 5 * (facts.arity.sum() if sampler in ("position", "filtered") else len(facts))
+    assert len(list(corruptions(sampler, facts))) == expected
+
+
+def test_the_fact_sampler_never_draws_the_original():
+    assert all(fact != corrupted for fact, _, _, corrupted in corruptions("fact", random_facts(100, entities=3), 3))
+
+
+@pytest.mark.parametrize("sampler", ["filtered", "role"])
+def test_filtered_negatives_are_not_training_facts(sampler):
+    facts = random_facts(100, entities=20, arities=np.array([2, 3]))
+    assert not {corrupted for *_, corrupted in corruptions(sampler, facts, 200)} & set(rows(facts))
+
+
+def test_role_negatives_have_filled_that_role():
+    facts = random_facts(60, arities=np.array([2, 3]))
+    seen = {(fact[0], place, entity) for fact in rows(facts) for place, entity in enumerate(fact[1:])}
+    assert all((fact[0], place, new) in seen for fact, place, new, _ in corruptions("role", facts))
