@@ -65,11 +65,15 @@ def main():
     parser.add_argument("--models", nargs="+", default=list(installed_models()))
     options = parser.parse_args()
     print(f"{options.data} on {os.cpu_count()} cores of {processor_name()}\n")
-    print("| Model | Epoch, s | Plain | Ratio | Query, ms | Plain | Ratio | Peak memory, GB |" + "\n" + "| --- " * 8 + "|")
+    print(
+        "| Model | Epoch, s | Plain | Ratio | Query, ms | Plain | Ratio | Peak memory, GB |" + "\n" + "| --- " * 8 + "|"
+    )
     # A process for each measurement gives each its own peak memory.
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for key in options.models:
-            (epoch, query, memory), (plain_epoch, plain_query, _) = (pool.apply(measure, (options.data, key, fast)) for fast in (True, False))
+            (epoch, query, memory), (plain_epoch, plain_query, _) = (
+                pool.apply(measure, (options.data, key, fast)) for fast in (True, False)
+            )
             print(
                 f"| {model_title(key)} | {epoch:.2f} | {plain_epoch:.1f} | {plain_epoch / epoch:.0f} "
                 f"| {query:.3f} | {plain_query:.1f} | {plain_query / query:.0f} | {memory:.1f} |",

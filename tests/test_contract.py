@@ -39,7 +39,9 @@ every_model = pytest.mark.parametrize("key", KEYS)
 def quiet_model(key, **settings):
     """Without dropout, whose masks fast paths draw in their own way, and with all its state filled."""
     rates = {name: 0 for name in model_class(key).Settings.model_fields if "dropout" in name}
-    model = random_model(key, scale={"getd": 0.2, "hype": 0.3, "g-mpnn": 0.3}.get(key, 0.7), negatives=3, **rates | settings)
+    model = random_model(
+        key, scale={"getd": 0.2, "hype": 0.3, "g-mpnn": 0.3}.get(key, 0.7), negatives=3, **rates | settings
+    )
     with torch.no_grad():
         model.start_epoch(*tensors(random_facts(200, seed=9)))
         model.train()(*tensors(random_facts(200, seed=9)))

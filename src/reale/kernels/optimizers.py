@@ -18,16 +18,6 @@ def adagrad(value: Lanes, square: Lanes, gradient: Lanes, lr: float) -> tuple[La
 
 
 @compiled
-def add_rows(table: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
-    width = table.shape[1]
-    for index in range(len(rows)):
-        target, upcoming = floats(table, rows[index]), row(table, rows[min(index + LOOKAHEAD, len(rows) - 1)])
-        for start in range(0, width, LANES):
-            prefetch(skip(upcoming, start // LANES))
-            store(target, start, width, load(target, start, width) + load(floats(values, index), start, width))
-
-
-@compiled
 def adagrad_rows(table: np.ndarray, gradients: np.ndarray, squares: np.ndarray, rows: np.ndarray, lr: float) -> None:
     width = table.shape[1]
     for index in range(len(rows)):

@@ -7,8 +7,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from reale.data.facts import ABSENT
 from reale.kernels.dot import dot_products, in_blocks
+from reale.kernels.lookups import LookupDots
 from reale.models.base import Batch, CandidateScorer, Model, is_present
+from reale.models.layers import Dropout, Table, lookup
 
 Folded = tuple[Tensor, Tensor]
 
@@ -28,7 +31,9 @@ class DotProductModel(Model):
     shared negatives or all entities.
     """
 
-    candidates_depend_on_position: ClassVar[bool] = False
+    entities: Table
+    candidate_dropout: Dropout
+    candidates_depend_on_position: ClassVar[bool] = False  # then `entities` holds a table for each, in turn
 
     def fold(self, relation: Tensor, entities: Tensor) -> Folded:
         """For each position, the relation and the other entities as a query and an offset.
@@ -37,14 +42,32 @@ class DotProductModel(Model):
         """
         raise NotImplementedError
 
-    def candidates(self, entities: Tensor, position: Tensor | int) -> Tensor:
+    def candidate_tables(self) -> list[Tensor]:
+        """The tables whose rows, side by side, are the candidates."""
+        return [self.entities.weight]
+
+    def rows(self, entities: Tensor, position: Tensor | int) -> Tensor:
+        return entities.clamp(min=0) + position * self.shape.entities * self.candidates_depend_on_position
+
+    def candidates(self, entities: Tensor, position: Tensor | int = 0) -> Tensor:
         """[...] -> [..., width]"""
-        raise NotImplementedError
+        rows = self.rows(entities, position)
+        parts = [lookup(table, rows) for table in self.candidate_tables()]
+        return self.candidate_dropout(torch.cat(parts, -1) if len(parts) > 1 else parts[0])
 
     def score_variants(self, batch: Batch) -> Tensor:
         queries, offsets = self.fold(batch.relation, batch.entities)
-        in_every_position = self.candidates(batch.replacement, batch.position) @ queries.mT + offsets[:, None]
-        return in_every_position.gather(2, batch.position[..., None])[..., 0]
+        offsets = offsets.gather(1, batch.position)
+        if not self.runs_compiled:
+            in_every_position = self.candidates(batch.replacement, batch.position) @ queries.mT
+            return offsets + in_every_position.gather(2, batch.position[..., None])[..., 0]
+
+        present, tables = batch.replacement != ABSENT, self.candidate_tables()
+        query = (torch.arange(len(queries))[:, None] * queries.shape[1] + batch.position)[present]
+        rows, rate = self.rows(batch.replacement, batch.position)[present], self.candidate_dropout.rate * self.training
+        parts = zip(queries.flatten(0, 1).split([table.shape[1] for table in tables], 1), tables, strict=True)
+        dots = sum(LookupDots.apply(part, table, query, rows, float(rate)) for part, table in parts)
+        return offsets + torch.zeros_like(offsets).masked_scatter(present, dots)
 
     def candidate_scorer(self) -> CandidateScorer:
         everyone = torch.arange(self.shape.entities, device=self.device)

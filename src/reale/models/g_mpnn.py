@@ -12,11 +12,11 @@ class GMPNN(DotProductModel):
     """A reconstruction of G-MPNN, from Yadati, "Neural Message Passing for Multi-Relational Ordered and
     Recursive Hypergraphs" (2020). The transductive system behind its published figures was not released.
 
-        score(r(x_1, ..., x_n)) = sum of r ⊙ (p_1 ⊙ h(x_1)) ⊙ ... ⊙ (p_n ⊙ h(x_n)),   h(x) = W · [v_x; N_x] + b
+        score(r(x_1, ..., x_n)) = sum of R(r) ⊙ P(p_1) ⊙ H([v_1; N_1]) ⊙ ... ⊙ P(p_n) ⊙ H([v_n; N_n])
 
-    N_x pools the messages r ⊙ p_j ⊙ v_j that x gets from the other entities of its training facts, and is scaled to
-    a fixed length. The released code pools once, from untrained vectors. Here the vectors are trained, and the
-    graph is pooled again before each epoch rather than at each step. The order of the entities does not matter.
+    R, P and H are affine maps. N sums the messages r ⊙ p_j ⊙ v_j that an entity gets from the others in its
+    training facts, and is scaled to a fixed length. The released code pools once, from untrained vectors. Here the
+    vectors are trained, and the graph is pooled before each epoch, which is far cheaper than at each step.
     """
 
     class Settings(shared.Settings):
@@ -27,6 +27,7 @@ class GMPNN(DotProductModel):
         validate_every: shared.Count = 10
         patience: shared.Count = 50
         dropout: shared.Rate = 0.5
+        message_dim: shared.Size = 64
         message_scale: shared.NonNegative = 1.0
 
     settings: Settings
@@ -34,13 +35,17 @@ class GMPNN(DotProductModel):
 
     def __init__(self, shape: Shape, settings: Settings) -> None:
         super().__init__(shape, settings)
-        self.entities = Table(shape.entities, settings.dim)
-        self.relations = Table(shape.relations, settings.dim, nn.init.normal_)
-        self.positions = nn.Parameter(torch.ones(shape.arity, settings.dim))
-        self.combine = nn.Linear(2 * settings.dim, settings.dim)
+        self.entities = Table(shape.entities, settings.message_dim)
+        self.relations = Table(shape.relations, settings.message_dim, nn.init.normal_)
+        self.positions = nn.Parameter(torch.randn(shape.arity, settings.message_dim))
+        self.relation_map = nn.Linear(settings.message_dim, settings.dim)
+        self.position_map = nn.Linear(settings.message_dim, settings.dim)
+        self.combine = nn.Linear(2 * settings.message_dim, settings.dim)
+        # A product of many factors near zero would have no gradient.
+        nn.init.constant_(self.position_map.bias, 1)
         nn.init.constant_(self.combine.bias, 0.5)
-        self.dropout = Dropout(settings.dropout)
-        self.register_buffer("pooled", torch.zeros(shape.entities, settings.dim))
+        self.candidate_dropout, self.dropout = Dropout(0), Dropout(settings.dropout)
+        self.register_buffer("pooled", torch.zeros(shape.entities, settings.message_dim))
 
     def start_epoch(self, relation: Tensor, entities: Tensor) -> None:
         self.pooled.zero_()
@@ -50,11 +55,12 @@ class GMPNN(DotProductModel):
             self.pooled.index_add_(0, part[part != ABSENT], received[part != ABSENT])
         self.pooled.copy_(nn.functional.normalize(self.pooled) * self.settings.message_scale)
 
-    def candidates(self, entities: Tensor, position: Tensor | int = 0) -> Tensor:
-        return torch.cat([self.entities(entities), nn.functional.embedding(entities.clamp(min=0), self.pooled)], -1)
+    def candidate_tables(self) -> list[Tensor]:
+        return [self.entities.weight, self.pooled]
 
     def relation_factor(self, relation: Tensor, entities: Tensor) -> Tensor:
-        return self.dropout(product(self.relations(relation), self.positions[: entities.shape[-1]], entities))
+        p = self.position_map(self.positions[: entities.shape[-1]])
+        return self.dropout(product(self.relation_map(self.relations(relation)), p, entities))
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
         h = self.combine(self.candidates(entities))

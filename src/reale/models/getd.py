@@ -18,12 +18,11 @@ class GETD(DotProductModel):
     """
 
     class Settings(shared.Settings):
-        optimizer: shared.Optimizer = "adam"
-        lr: shared.Positive = 0.001
+        lr: shared.Positive = 0.05
         epochs: shared.Count = 200
         validate_every: shared.Count = 10
         patience: shared.Count = 50
-        rank: shared.Size = 16
+        rank: shared.Size = 12
         input_dropout: shared.Rate = 0.127
         dropout: shared.Rate = 0.5
 
@@ -33,7 +32,7 @@ class GETD(DotProductModel):
         self.entities = Table(shape.entities, dim, lambda weights: weights.normal_(std=0.1))
         self.relations = Table(shape.relations, dim, lambda weights: weights.normal_(std=0.1))
         self.cores = nn.Parameter(torch.randn(1 + shape.arity, dim, rank, rank) * 10 / (dim * rank) ** 0.5)
-        self.input_dropout, self.dropout = Dropout(settings.input_dropout), Dropout(settings.dropout)
+        self.input_dropout, self.candidate_dropout = Dropout(settings.input_dropout), Dropout(settings.dropout)
 
     def ring(self, relation: Tensor, entities: Tensor) -> tuple[Tensor, Tensor]:
         """Z_0 as [..., rank, rank], and Z_1 to Z_n as [..., positions, rank, rank]."""
@@ -53,6 +52,3 @@ class GETD(DotProductModel):
         before, after = around(first, rest.unbind(1), torch.eye(first.shape[-1], device=self.device), torch.matmul)
         others = torch.stack([b @ a for a, b in zip(before, after, strict=True)], 1)
         return without_offsets(torch.einsum("niba,itab->nit", others, self.cores[1 : 1 + entities.shape[-1]]))
-
-    def candidates(self, entities: Tensor, position: Tensor | int) -> Tensor:
-        return self.dropout(self.entities(entities))

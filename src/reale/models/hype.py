@@ -45,18 +45,19 @@ class HypE(DotProductModel):
         self.position_filters = nn.Parameter(uniform(7**-0.5)(torch.empty(shape.arity, settings.filters, length)))
         self.shared_filters = nn.Parameter(uniform(7**-0.5)(torch.empty(settings.filters, length)))
         self.projection = nn.Linear(settings.filters * patches, dim)
-        self.input_dropout, self.dropout = Dropout(settings.input_dropout), Dropout(settings.dropout)
-
-    def candidates(self, entities: Tensor, position: Tensor | int = 0) -> Tensor:
-        """The patches that the filters see, end to end."""
-        x, length = self.input_dropout(self.entities(entities)), self.settings.filter_length
-        return x if self.step == length else x.unfold(-1, length, self.step).flatten(-2)
+        self.candidate_dropout, self.dropout = Dropout(settings.input_dropout), Dropout(settings.dropout)
 
     def maps(self, arity: int) -> Tensor:
-        """Convolution and projection as one matrix for each position: [positions, patch values, dim]."""
+        """Convolution and projection as one matrix for each position: [positions, stored coordinates, dim]."""
         projection = self.projection.weight.unflatten(1, (self.settings.filters, -1))
-        filters = self.position_filters[:arity] + self.shared_filters
-        return torch.einsum("ifl,dfp->ipld", filters, projection).flatten(1, 2)
+        by_patch = torch.einsum("ifl,dfp->ipld", self.position_filters[:arity] + self.shared_filters, projection)
+        if self.step == self.settings.filter_length:
+            return by_patch.flatten(1, 2)
+        stored = torch.arange(self.entities.weight.shape[1], device=self.device)
+        overlapping = stored.unfold(0, self.settings.filter_length, self.step).flatten()
+        return by_patch.new_zeros(arity, len(stored), self.settings.dim).index_add(
+            1, overlapping, by_patch.flatten(1, 2)
+        )
 
     def factors(self, entities: Tensor, maps: Tensor) -> Tensor:
         return torch.einsum("...ip,ipd->...id", self.candidates(entities), maps) + self.projection.bias

@@ -6,30 +6,35 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from reale.kernels.lookups import Lookup, RowGradients
 
-class Table(nn.Embedding):
-    """A vector for each entity or relation. `ABSENT` looks up row 0, so the model must mask it.
 
-    On the CPU, training touches only the rows of an `nn.Embedding` that a batch looked up.
+def lookup(table: Tensor, rows: Tensor) -> Tensor:
+    """`table[rows]`, where `ABSENT` gives row 0, which the model must mask.
+
+    Unlike indexing, its gradient adds up in a fixed order and, in training on the CPU, costs only those rows.
     """
+    flat = rows.clamp(min=0).flatten()
+    values = Lookup.apply(table, flat) if RowGradients.of(table) else table.index_select(0, flat)
+    return values.view(*rows.shape, *table.shape[1:])
+
+
+class Table(nn.Module):
+    """A vector for each entity or relation. Calling it is a `lookup`."""
 
     def __init__(self, rows: int, width: int, initialise: Callable[[Tensor], Any] = nn.init.xavier_normal_) -> None:
-        super().__init__(rows, width, _weight=torch.empty(rows, width))
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(rows, width))
         with torch.no_grad():
             initialise(self.weight)
 
-    def forward(self, input: Tensor) -> Tensor:
-        return super().forward(input.clamp(min=0))
+    def forward(self, rows: Tensor) -> Tensor:
+        return lookup(self.weight, rows)
 
 
 def xavier_normal(*shape: int) -> nn.Parameter:
     """A table of arrays, drawn as a matrix of `shape[0]` rows would be."""
     return nn.Parameter(nn.init.xavier_normal_(torch.empty(shape).flatten(1)).view(shape))
-
-
-def lookup(table: Tensor, rows: Tensor) -> Tensor:
-    """`table[rows]`, where `ABSENT` gives row 0. Unlike indexing, its gradient adds up in a fixed order."""
-    return table.index_select(0, rows.clamp(min=0).flatten()).view(*rows.shape, *table.shape[1:])
 
 
 def uniform(bound: float) -> Callable[[Tensor], Tensor]:

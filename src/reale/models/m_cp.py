@@ -1,7 +1,6 @@
 from torch import Tensor, nn
 
 from reale import settings as shared
-from reale.models.base import positions
 from reale.models.layers import Table
 from reale.models.m_distmult import MDistMult
 from reale.training.fused_step import FusedForm
@@ -26,12 +25,6 @@ class MCP(MDistMult):
                 nn.init.xavier_normal_(table)
 
         return Table(self.shape.arity * self.shape.entities, self.settings.dim, initialise)
-
-    def factors(self, entities: Tensor) -> Tensor:
-        return self.entities(entities + positions(entities) * self.shape.entities)
-
-    def candidates(self, entities: Tensor, position: Tensor | int) -> Tensor:
-        return super().candidates(entities + position * self.shape.entities, position)
 
     def fused_form(self) -> FusedForm:
         return super().fused_form()._replace(rows_between_positions=self.shape.entities)

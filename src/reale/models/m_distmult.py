@@ -1,7 +1,7 @@
 from torch import Tensor
 
 from reale import settings as shared
-from reale.models.base import Shape
+from reale.models.base import Shape, positions
 from reale.models.cpu import product_training
 from reale.models.dot_product import DotProductModel, Folded, product, products_of_others, without_offsets
 from reale.models.layers import Dropout, Table
@@ -27,23 +27,20 @@ class MDistMult(DotProductModel):
         super().__init__(shape, settings)
         self.entities = self.entity_table()
         self.relations = Table(shape.relations, settings.dim)
-        self.dropout = Dropout(settings.dropout)
+        self.dropout = self.candidate_dropout = Dropout(settings.dropout)  # in a product, any factor may take it
 
     def entity_table(self) -> Table:
         return Table(self.shape.entities, self.settings.dim)
 
     def factors(self, entities: Tensor) -> Tensor:
         """[..., positions] -> [..., positions, dim]"""
-        return self.entities(entities)
+        return self.entities(self.rows(entities, positions(entities)))
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
         return self.dropout(product(self.relations(relation), self.factors(entities), entities)).sum(-1)
 
     def fold(self, relation: Tensor, entities: Tensor) -> Folded:
         return without_offsets(products_of_others(self.relations(relation), self.factors(entities), entities))
-
-    def candidates(self, entities: Tensor, position: Tensor | int) -> Tensor:
-        return self.dropout(self.entities(entities))
 
     def fused_form(self) -> FusedForm:
         return product_training.fused_form(self)

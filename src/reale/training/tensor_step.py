@@ -7,7 +7,7 @@ import torch
 from reale.data.facts import ABSENT
 from reale.models.base import Batch, Model
 from reale.training.losses import fact_losses
-from reale.training.optimizer import make_optimizer, use_sparse_gradients
+from reale.training.optimizer import CompiledOptimizer, TorchOptimizer
 from reale.training.sampling import Sample
 
 
@@ -29,20 +29,18 @@ def batches(sample: Sample, size: int, device: torch.device | str = "cpu") -> It
 class TensorStep:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.optimizer = make_optimizer(model)
+        self.optimizer = CompiledOptimizer(model) if model.runs_compiled else TorchOptimizer(model)
 
     def train(self, sample: Sample) -> float:
         model = self.model
         torch.manual_seed(sample.key)
-        use_sparse_gradients(model, model.runs_compiled)
         loss = torch.zeros((), device=model.device)
-        for batch in batches(sample, model.settings.batch_size, model.device):
-            losses = fact_losses(model, batch)
-            losses.mean().backward()
-            self.optimizer.step()
-            self.optimizer.zero_grad()
-            loss += losses.detach().sum()
-        use_sparse_gradients(model, False)
+        with self.optimizer.collecting():
+            for batch in batches(sample, model.settings.batch_size, model.device):
+                losses = fact_losses(model, batch)
+                losses.mean().backward()
+                self.optimizer.step()
+                loss += losses.detach().sum()
         return loss.item()
 
     def publish(self) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,15 +29,26 @@ from reale.kernels.lanes import (
     vector_count,
     where_less,
 )
+from reale.kernels.lookups import gradient_array
 
 if TYPE_CHECKING:
     from reale.models.base import Batch
     from reale.models.boxe import BoxE
 
+Tables = tuple[np.ndarray, np.ndarray, np.ndarray]  # points, bumps, and a box for each relation and position
+Arrays = tuple[np.ndarray, ...]
+
 # A box's rows, and the same for their derivatives. The distance is max(gap · INSIDE, gap · OUTSIDE - KINK).
 MIDDLE, INSIDE, OUTSIDE, KINK = range(4)
-# Rows of `work`. The last two come once for each position, in turn.
-SWAPPED_POINT, SWAPPED_BUMP, POINT_PULL, BUMP_PULL, FACT_POINT, FACT_PULL = range(6)
+# Rows of `work`: what a variant adds to the fact's points, and the derivatives by that.
+POINT_CHANGE, BUMP_CHANGE, POINT_PULL, BUMP_PULL, FIRST_POSITION = range(5)
+# Then, for each position: its entity's vectors, its argument of tanh, and the derivatives by the three.
+POINT, BUMP, ARGUMENT, BY_POINT, BY_BUMP, BY_ARGUMENT, ROWS_FOR_POSITION = range(7)
+
+
+@inner
+def at(work: np.ndarray, position: int, part: int) -> Row:
+    return row(work, FIRST_POSITION + position * ROWS_FOR_POSITION + part)
 
 
 @inner
@@ -63,99 +76,84 @@ def pull_back(box: Row, box_gradient: Row, width: int, j: int, argument: Lanes, 
 
 
 @inner
-def add_to_row(table: np.ndarray, index: int, j: int, value: Lanes) -> None:
-    numbers, dim = floats(table, index), table.shape[1]
-    store(numbers, j * LANES, dim, load(numbers, j * LANES, dim) + value)
+def read(table: np.ndarray, index: int, j: int, dim: int) -> Lanes:
+    return load(floats(table, index), j * LANES, dim)
 
 
-def _visit_variants(
-    points: np.ndarray,
-    bumps: np.ndarray,
-    boxes: np.ndarray,  # [relations · positions, 4 · padded dim]
-    relation: np.ndarray,
-    entities: np.ndarray,
-    position: np.ndarray,
-    replacement: np.ndarray,
-    work: np.ndarray,
-    lengths: np.ndarray,  # [facts, variants, positions]
-    is_backward: bool,
-    point_gradients: np.ndarray,
-    bump_gradients: np.ndarray,
-    box_gradients: np.ndarray,
-) -> None:
-    """Forward, fill `lengths` with squared lengths. Backward, it holds the derivative by each, doubled."""
-    dim, width = points.shape[1], work.shape[1] // LANES
-    point, bump, point_pull, bump_pull = (
-        row(work, SWAPPED_POINT),
-        row(work, SWAPPED_BUMP),
-        row(work, POINT_PULL),
-        row(work, BUMP_PULL),
-    )
-    for fact in range(len(relation)):
-        arity = 0
-        while arity < entities.shape[1] and entities[fact, arity] != ABSENT:
-            arity += 1
-        for j in range(width):
-            all_bumps = spread(0)
-            for i in range(arity):
-                all_bumps += load(floats(bumps, entities[fact, i]), j * LANES, dim)
-            for i in range(arity):
-                own_point, own_bump = (
-                    load(floats(points, entities[fact, i]), j * LANES, dim),
-                    load(floats(bumps, entities[fact, i]), j * LANES, dim),
-                )
-                row(work, FACT_POINT + 2 * i)[j] = own_point + all_bumps - own_bump
-                row(work, FACT_PULL + 2 * i)[j] = spread(0)
+@inner
+def add(table: np.ndarray, index: int, j: int, dim: int, value: Lanes) -> None:
+    store(floats(table, index), j * LANES, dim, read(table, index, j, dim) + value)
 
-        for variant in range(position.shape[1]):
-            opened, new = position[fact, variant], replacement[fact, variant]
-            if new == ABSENT:
-                continue
-            old, upcoming = entities[fact, opened], max(0, replacement[fact, min(variant + 2, position.shape[1] - 1)])
-            for j in range(width):
-                prefetch(skip(row(points, upcoming), j))
-                prefetch(skip(row(bumps, upcoming), j))
-                if is_backward:
-                    prefetch(skip(row(point_gradients, upcoming), j))
-                    prefetch(skip(row(bump_gradients, upcoming), j))
-                point[j] = load(floats(points, new), j * LANES, dim) - load(floats(points, old), j * LANES, dim)
-                bump[j] = load(floats(bumps, new), j * LANES, dim) - load(floats(bumps, old), j * LANES, dim)
-                point_pull[j] = bump_pull[j] = spread(0)
-            for i in range(arity):
-                role, start = relation[fact] * entities.shape[1] + i, row(work, FACT_POINT + 2 * i)
-                swap, swap_pull = (point, point_pull) if i == opened else (bump, bump_pull)
-                if is_backward:
-                    scale = lengths[fact, variant, i]
-                    for j in range(width):
-                        pull = pull_back(
-                            row(boxes, role), row(box_gradients, role), width, j, start[j] + swap[j], scale
-                        )
-                        swap_pull[j] += pull
-                        row(work, FACT_PULL + 2 * i)[j] += pull
-                else:
-                    squares = spread(0)
-                    for j in range(width):
-                        distance = measure(row(boxes, role), width, j, start[j] + swap[j])[2]
-                        squares += distance * distance
-                    lengths[fact, variant, i] = total(squares)
-            if is_backward:
+
+@inner
+def begin_fact(points: np.ndarray, bumps: np.ndarray, entities: np.ndarray, work: np.ndarray, dim: int) -> None:
+    for j in range((dim + LANES - 1) // LANES):
+        all_bumps = spread(0)
+        for i, entity in enumerate(entities):
+            at(work, i, POINT)[j], at(work, i, BUMP)[j] = read(points, entity, j, dim), read(bumps, entity, j, dim)
+            all_bumps += at(work, i, BUMP)[j]
+        for i in range(len(entities)):
+            at(work, i, ARGUMENT)[j] = at(work, i, POINT)[j] + all_bumps - at(work, i, BUMP)[j]
+            at(work, i, BY_POINT)[j] = at(work, i, BY_BUMP)[j] = at(work, i, BY_ARGUMENT)[j] = spread(0)
+
+
+@inner
+def end_fact(by_point: np.ndarray, by_bump: np.ndarray, entities: np.ndarray, work: np.ndarray, dim: int) -> None:
+    for j in range((dim + LANES - 1) // LANES):
+        by_all = spread(0)
+        for i in range(len(entities)):
+            by_all += at(work, i, BY_ARGUMENT)[j]
+        for i, entity in enumerate(entities):
+            add(by_point, entity, j, dim, at(work, i, BY_POINT)[j] + at(work, i, BY_ARGUMENT)[j])
+            add(by_bump, entity, j, dim, at(work, i, BY_BUMP)[j] + by_all - at(work, i, BY_ARGUMENT)[j])
+
+
+@cache
+def variant_loop(dim: int, is_backward: bool) -> Callable[..., None]:
+    width = vector_count(dim)
+
+    def visit_variants(tables: Tables, batch: Arrays, work: np.ndarray, lengths: np.ndarray, gradients: Tables) -> None:
+        """Forward, fill `lengths` [facts, variants, positions] with squares. Backward, it holds their weights."""
+        (points, bumps, boxes), (by_point, by_bump, by_box) = tables, gradients
+        relation, entities, position, replacement, arity = batch
+        point_change, bump_change = row(work, POINT_CHANGE), row(work, BUMP_CHANGE)
+        point_pull, bump_pull = row(work, POINT_PULL), row(work, BUMP_PULL)
+        for fact in range(len(relation)):
+            begin_fact(points, bumps, entities[fact, : arity[fact]], work, dim)
+            for variant in range(position.shape[1]):
+                opened, new = position[fact, variant], replacement[fact, variant]
+                if new == ABSENT:
+                    continue
+                upcoming = max(0, replacement[fact, min(variant + 2, position.shape[1] - 1)])
                 for j in range(width):
-                    add_to_row(point_gradients, new, j, point_pull[j])
-                    add_to_row(point_gradients, old, j, 0 - point_pull[j])
-                    add_to_row(bump_gradients, new, j, bump_pull[j])
-                    add_to_row(bump_gradients, old, j, 0 - bump_pull[j])
+                    point_change[j] = read(points, new, j, dim) - at(work, opened, POINT)[j]
+                    bump_change[j] = read(bumps, new, j, dim) - at(work, opened, BUMP)[j]
+                    point_pull[j] = bump_pull[j] = spread(0)
+                for i in range(arity[fact]):
+                    role, argument = relation[fact] * entities.shape[1] + i, at(work, i, ARGUMENT)
+                    change, pulls = (point_change, point_pull) if i == opened else (bump_change, bump_pull)
+                    box, squares, weight = row(boxes, role), spread(0), lengths[fact, variant, i]
+                    for j in range(width):
+                        prefetch(skip(row(bumps if i else points, upcoming), j))
+                        if is_backward:
+                            prefetch(skip(row(by_bump if i else by_point, upcoming), j))
+                            pull = pull_back(box, row(by_box, role), width, j, argument[j] + change[j], weight)
+                            pulls[j] += pull
+                            at(work, i, BY_ARGUMENT)[j] += pull
+                        else:
+                            distance = measure(box, width, j, argument[j] + change[j])[2]
+                            squares += distance * distance
+                    if not is_backward:
+                        lengths[fact, variant, i] = total(squares)
+                for j in range(width if is_backward else 0):
+                    add(by_point, new, j, dim, point_pull[j])
+                    add(by_bump, new, j, dim, bump_pull[j])
+                    at(work, opened, BY_POINT)[j] -= point_pull[j]
+                    at(work, opened, BY_BUMP)[j] -= bump_pull[j]
+            if is_backward:
+                end_fact(by_point, by_bump, entities[fact, : arity[fact]], work, dim)
 
-        if is_backward:
-            for j in range(width):
-                all_pulls = spread(0)
-                for i in range(arity):
-                    all_pulls += row(work, FACT_PULL + 2 * i)[j]
-                for i in range(arity):
-                    add_to_row(point_gradients, entities[fact, i], j, row(work, FACT_PULL + 2 * i)[j])
-                    add_to_row(bump_gradients, entities[fact, i], j, all_pulls - row(work, FACT_PULL + 2 * i)[j])
-
-
-visit_variants = compiled(_visit_variants)
+    return compiled(visit_variants, variant=repr((dim, is_backward)))
 
 
 class Distances(torch.autograd.Function):
@@ -164,19 +162,23 @@ class Distances(torch.autograd.Function):
         aligned = aligned_zeros(*boxes.shape)
         aligned[:] = boxes.detach().numpy()
         tables = points.detach().numpy(), bumps.detach().numpy(), aligned
-        work = aligned_zeros(FACT_POINT + 2 * batch.entities.shape[1], boxes.shape[1] // 4)
-        context.arguments = *tables, *(part.contiguous().numpy() for part in batch), work
+        arrays = tuple(part.contiguous().numpy() for part in (*batch, (batch.entities != ABSENT).sum(1)))
+        work = aligned_zeros(FIRST_POSITION + ROWS_FOR_POSITION * batch.entities.shape[1], boxes.shape[1] // 4)
+        context.tables, context.arguments = (points, bumps), (tables, arrays, work)
         squares = torch.zeros(*batch.position.shape, batch.entities.shape[1])
-        visit_variants(*context.arguments, squares.numpy(), False, *tables)
+        variant_loop(points.shape[1], False)(*context.arguments, squares.numpy(), tables)
         context.lengths = squares.sqrt_()
         return context.lengths.sum(-1)
 
     @staticmethod
     def backward(context: Any, *by_distance: Tensor) -> tuple[Tensor | None, ...]:
         scales = torch.where(context.lengths > 0, by_distance[0][..., None] / context.lengths, 0)
-        gradients = [aligned_zeros(*table.shape) for table in context.arguments[:3]]
-        visit_variants(*context.arguments, scales.numpy(), True, *gradients)
-        return *map(torch.from_numpy, gradients), None
+        _, entities, _, replacement, _ = context.arguments[1]
+        rows = np.r_[entities[entities != ABSENT], replacement[replacement != ABSENT]]
+        (points, by_points), (bumps, by_bumps) = (gradient_array(table, rows) for table in context.tables)
+        by_boxes = aligned_zeros(*context.arguments[0][2].shape)
+        variant_loop(points.shape[1], True)(*context.arguments, scales.numpy(), (points, bumps, by_boxes))
+        return by_points, by_bumps, torch.from_numpy(by_boxes), None
 
 
 def score_variants(model: BoxE, batch: Batch) -> Tensor:

@@ -1,0 +1,126 @@
+"""Autograd functions that read rows of a table on the CPU, and whose gradients cost only those rows.
+
+A table's gradient is mostly zeros, and making it anew at each step would take longer than the step. So an
+optimiser can give a table `RowGradients` that last, and these functions then add to them instead of `.grad`.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reale.kernels.compiler import compiled
+from reale.kernels.functions import dropout_at, noise_key, total
+from reale.kernels.lanes import LANES, aligned_zeros, floats, load, prefetch, row, skip, spread, store
+from reale.kernels.optimizers import LOOKAHEAD
+
+
+class RowGradients:
+    def __init__(self, table: Tensor) -> None:
+        self.values = aligned_zeros(len(table), table[0].numel())
+        self.rows: list[np.ndarray] = []
+
+    def lend(self, table: Tensor) -> None:
+        vars(table)["row_gradients"] = self
+
+    @staticmethod
+    def withdraw(table: Tensor) -> None:
+        vars(table).pop("row_gradients", None)
+
+    @staticmethod
+    def of(table: Tensor) -> "RowGradients | None":
+        return vars(table).get("row_gradients")
+
+
+def gradient_array(table: Tensor, rows: np.ndarray) -> tuple[np.ndarray, Tensor | None]:
+    """Where a backward pass adds to these rows' gradients, and what it then returns for the table."""
+    if lasting := RowGradients.of(table):
+        lasting.rows.append(rows)
+        return lasting.values, None
+    values = RowGradients(table).values
+    return values, torch.from_numpy(values).view(table.shape)
+
+
+@compiled
+def _add_rows(table: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
+    width = table.shape[1]
+    for index in range(len(rows)):
+        target, upcoming = floats(table, rows[index]), row(table, rows[min(index + LOOKAHEAD, len(rows) - 1)])
+        for start in range(0, width, LANES):
+            prefetch(skip(upcoming, start // LANES))
+            store(target, start, width, load(target, start, width) + load(floats(values, index), start, width))
+
+
+class Lookup(torch.autograd.Function):
+    """table[rows]"""
+
+    @staticmethod
+    def forward(context: Any, table: Tensor, rows: Tensor) -> Tensor:
+        context.table, context.rows = table, rows.contiguous().numpy()
+        return table.index_select(0, rows)
+
+    @staticmethod
+    def backward(context: Any, *by_rows: Tensor) -> tuple[Tensor | None, None]:
+        values, by_table = gradient_array(context.table, context.rows)
+        _add_rows(values, context.rows, by_rows[0].reshape(len(context.rows), values.shape[1]).contiguous().numpy())
+        return by_table, None
+
+
+@compiled
+def _forward(
+    queries: np.ndarray, table: np.ndarray, query: np.ndarray, rows: np.ndarray, rate: float, key: int, dots: np.ndarray
+) -> None:
+    width = table.shape[1]
+    for pair in range(len(rows)):
+        q, x, noise = floats(queries, query[pair]), floats(table, rows[pair]), noise_key(key, pair)
+        upcoming, result = row(table, rows[min(pair + LOOKAHEAD, len(rows) - 1)]), spread(0)
+        for start in range(0, width, LANES):
+            prefetch(skip(upcoming, start // LANES))
+            result += dropout_at(noise, start // LANES, rate) * load(q, start, width) * load(x, start, width)
+        dots[pair] = total(result)
+
+
+@compiled
+def _backward(
+    queries: np.ndarray,
+    table: np.ndarray,
+    query: np.ndarray,
+    rows: np.ndarray,
+    rate: float,
+    key: int,
+    weights: np.ndarray,
+    by_query: np.ndarray,
+    by_table: np.ndarray,  # empty if the table is not trained
+) -> None:
+    width = table.shape[1]
+    for pair in range(len(rows)):
+        q, x, noise = floats(queries, query[pair]), floats(table, rows[pair]), noise_key(key, pair)
+        pull, by_row = floats(by_query, query[pair]), floats(by_table, rows[pair])
+        upcoming = row(by_table, rows[min(pair + LOOKAHEAD, len(rows) - 1)])
+        for start in range(0, width, LANES):
+            weight = weights[pair] * dropout_at(noise, start // LANES, rate)
+            store(pull, start, width, load(pull, start, width) + weight * load(x, start, width))
+            if len(by_table):
+                prefetch(skip(upcoming, start // LANES))
+                store(by_row, start, width, load(by_row, start, width) + weight * load(q, start, width))
+
+
+class LookupDots(torch.autograd.Function):
+    """queries[query[i]] · dropout(table[rows[i]]) for each i, with a mask for each."""
+
+    @staticmethod
+    def forward(context: Any, queries: Tensor, table: Tensor, query: Tensor, rows: Tensor, rate: float) -> Tensor:
+        arrays = (tensor.detach().contiguous().numpy() for tensor in (queries, table, query, rows))
+        context.table, context.arguments = table, (*arrays, rate, int(torch.randint(2**62, ())) if rate else 0)
+        dots = torch.empty(len(rows))
+        _forward(*context.arguments, dots.numpy())
+        return dots
+
+    @staticmethod
+    def backward(context: Any, *weights: Tensor) -> tuple[Tensor | None, ...]:
+        queries, table, _, rows = context.arguments[:4]
+        by_query = torch.zeros(queries.shape)
+        values, by_table = gradient_array(context.table, rows) if context.table.requires_grad else (table[:0], None)
+        _backward(*context.arguments, weights[0].contiguous().numpy(), by_query.numpy(), values)
+        return by_query, by_table, None, None, None
