@@ -22,7 +22,6 @@ from reale.ranking.evaluator import rank
 from reale.ranking.queries import pose_queries
 from reale.records import processor_name
 from reale.training.driver import make_step, train_epoch
-from reale.training.sampling import Sampler
 
 PLAIN_FACTS, PLAIN_TEST_FACTS = 2048, 4
 
@@ -49,8 +48,8 @@ def measure(data, key, fast):
     model = kind(Shape.of(dataset.vocabulary), kind.Settings(fast=fast))
     train, test = dataset.splits["train"], dataset.splits["test"]
     facts = train if fast else train[:: max(1, len(train) // PLAIN_FACTS)]
-    step, sampler = make_step(model), Sampler(facts, model.shape.entities, model.settings, seed=0)
-    epoch = seconds(lambda: train_epoch(model, step, sampler, 1), repeats=3) * len(train) / len(facts)
+    step = make_step(model, facts)
+    epoch = seconds(lambda: train_epoch(model, step, 0, 1), repeats=3) * len(train) / len(facts)
     step.publish()
 
     rank(model, pose_queries(test[:1], train))

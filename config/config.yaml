@@ -1,7 +1,7 @@
 # The paper's protocol (Appendix D). README.md in this folder explains every key.
 results: results
 datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published]
-models: [reale]
+models: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, hype, g-mpnn, boxe, reale]
 seeds: 3
 
 max_epochs: null
@@ -21,6 +21,24 @@ grids:
     nonlinearity: sigmoid
     input_dropout: 0.2
     hidden_dropout: 0
+    dim: 200
+    epochs: 1000
+  # Each baseline's grid holds its published recipe, or else its defaults. Other settings are at their defaults.
+  m-distmult: {lr: [0.02, 0.05, 0.1], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
+  m-cp: {lr: [0.01, 0.02, 0.05], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 34, epochs: 1000}
+  m-transh: {lr: [0.06, 0.1, 0.2], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
+  hsimple: {lr: [0.01, 0.02, 0.05], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
+  hype: {lr: [0.05, 0.1], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
+  getd: {lr: [0.02, 0.05], dropout: [0.2, 0.5], negatives: 10, batch_size: 128, dim: 200, epochs: 200}
+  g-mpnn: {lr: [0.001, 0.003], dropout: [0.1, 0.5], negatives: 10, batch_size: 128, dim: 150, epochs: 500}
+  rae: {lr: [0.001, 0.003], relatedness: [0.01, 0.1, 1], dim: 100, epochs: 1000}
+  nalp: {lr: [0.001, 0.003], dim: 100, epochs: 500}
+  boxe:
+    recipe:
+      - {lr: 0.002, margin: 15, temperature: 0}
+      - {lr: 0.0001, margin: 5, temperature: 2}
+      - {lr: 0.002, margin: 18, temperature: 0}
+      - {lr: 0.0005, margin: 9, temperature: 2}
     dim: 200
     epochs: 1000
 

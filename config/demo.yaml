@@ -1,7 +1,7 @@
 # Every stage on small generated data, offline. Its figures say nothing about the paper's.
 results: results/demo
 datasets: [demo, demo-algebra]
-seeds: 2
+seeds: 1
 
 data:
   demo:
@@ -17,14 +17,22 @@ data:
 
 grids:
   reale:
-    lr: [0.2]
+    lr: 0.2
     window: [2, 4]
-    sampling:
-      - {negatives: 10, batch_size: 128}
-      - {negatives: 20, batch_size: 256}
+    sampling: [{negatives: 10, batch_size: 128}]
     input_dropout: 0
     dim: 64
     epochs: 200
+  m-distmult: {lr: 0.1, dropout: 0.2, dim: 64, epochs: 100}
+  m-cp: {lr: 0.1, dropout: 0.2, epochs: 100}
+  m-transh: {lr: 0.1, dropout: 0.2, dim: 64, epochs: 100}
+  hsimple: {lr: 0.1, dropout: 0.2, dim: 64, epochs: 100}
+  hype: {lr: 0.1, dropout: 0.2, dim: 64, epochs: 25}
+  getd: {lr: 0.05, dropout: 0.2, dim: 64, epochs: 20}
+  g-mpnn: {lr: 0.003, dropout: 0.1, dim: 64, epochs: 25}
+  rae: {lr: 0.01, relatedness: 0.1, dim: 64, epochs: 50}
+  nalp: {lr: 0.003, dim: 64, epochs: 20}
+  boxe: {recipe: [{lr: 0.01, margin: 6, temperature: 2}], dim: 64, epochs: 25}
 
 algebra_datasets: [demo-algebra]
 ablation_dataset: demo

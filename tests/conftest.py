@@ -1,16 +1,19 @@
 import pytest
 import torch
 
-from reale import cli
+from reale import cli, devices
 from reale.algebra.generator import synthesize
 from reale.data.saving import save_dataset
+from reale.models import base
 
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """No test sees the user's data cache or mirror, or reaches the network."""
+    """No test sees the user's data cache or mirror, reaches the network, or takes a GPU unasked."""
     monkeypatch.setenv("REALE_DATA_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("REALE_DATA_MIRROR", str(tmp_path / "mirror"))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # for the programs that tests start
+    monkeypatch.setattr(devices, "has_gpu", lambda: False)
     torch.set_num_threads(1)
     torch.manual_seed(0)
 
@@ -31,3 +34,10 @@ def reale(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    """The CPU runs the tensor code that a GPU would, in tiles small enough to need several."""
+    monkeypatch.setattr(base.Model, "runs_compiled", False)
+    monkeypatch.setattr(base, "CPU_VALUES_AT_ONCE", 2**14)

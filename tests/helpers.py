@@ -11,7 +11,6 @@ from reale.models.base import Shape
 from reale.training.fused_step import FusedStep
 from reale.training.losses import fact_losses
 from reale.training.sampling import Sampler
-from reale.training.tensor_step import batches
 
 ROOT = Path(__file__).parent.parent
 ARITIES = np.array([1, 2, 2, 6, 7])
@@ -41,20 +40,25 @@ def tensors(facts):
     return torch.tensor(facts.relation).long(), torch.tensor(facts.entities).long()
 
 
-def sample_for(model, facts, epoch=1):
-    [sample] = Sampler(facts, model.shape.entities, model.settings, seed=0).epoch(epoch)
-    return sample
+KEY = 12345  # of the fused step's dropout
 
 
-def whole_batch(sample, device="cpu"):
-    return next(batches(sample, len(sample.facts), device))
+def batch_for(model, facts):
+    return Sampler(*tensors(facts), model.shape.entities, model.settings).draw(*tensors(facts))
 
 
-def fused_gradients(model, sample):
+def train_fused(step, batch):
+    """Give the fused step the very negatives of a batch."""
+    facts = Facts(batch.relation.int().numpy(), batch.entities.int().numpy())
+    choices = torch.cat([batch.entities[..., None], batch.replacement[:, 1:].view(*batch.entities.shape, -1)], 2)
+    return step.train(facts, choices[batch.entities != ABSENT].int().numpy(), KEY)
+
+
+def fused_gradients(model, batch):
     """After one step, Adagrad's sums are the squared gradients, and each parameter has moved against its own."""
     trained, squared = copy.deepcopy(model), copy.deepcopy(model)
-    step = FusedStep(trained, trained.fused_form())
-    loss = step.train(sample)
+    step = FusedStep(trained, None, trained.fused_form())
+    loss = train_fused(step, batch)
     step.publish()
     form = squared.fused_form()
     for packing, table in [(form.entities, step.tables.entities), (form.relations, step.tables.relations)]:
@@ -63,9 +67,9 @@ def fused_gradients(model, sample):
     return loss, [torch.sign(before - after) * square.sqrt() for before, after, square in triples]
 
 
-def tensor_gradients(model, sample):
+def tensor_gradients(model, batch):
     torch.manual_seed(0)
-    losses = fact_losses(model, whole_batch(sample))
+    losses = fact_losses(model, batch)
     return losses.sum().item(), torch.autograd.grad(losses.mean(), list(model.parameters()))
 
 

@@ -8,14 +8,15 @@ import torch
 from helpers import (
     SMALL,
     assert_same_gradients,
+    batch_for,
     brute_force_ranks,
     fused_gradients,
     plain_copy,
     random_facts,
     random_model,
-    sample_for,
     tensor_gradients,
     tensors,
+    train_fused,
     write_facts,
 )
 
@@ -29,6 +30,7 @@ from reale.ranking.metrics import summarise
 from reale.ranking.queries import pose_queries
 from reale.runs import Run
 from reale.training.driver import fit, make_step
+from reale.training.fused_step import FusedStep
 from reale.training.trainer import train
 
 KEYS = list(installed_models())
@@ -75,43 +77,67 @@ def test_fast_ranks_equal_brute_force(key):
 @every_model
 def test_fast_losses_and_gradients_equal_plain_ones(key):
     model = quiet_model(key).train()
-    sample = sample_for(model, random_facts(50))
-    plain = tensor_gradients(plain_copy(model), sample)
-    assert_same_gradients(tensor_gradients(model, sample), plain)
+    batch = batch_for(model, random_facts(50))
+    plain = tensor_gradients(plain_copy(model), batch)
+    assert_same_gradients(tensor_gradients(model, batch), plain)
     if model.fused_form():
-        assert_same_gradients(fused_gradients(model, sample), plain)
+        assert_same_gradients(fused_gradients(model, batch), plain)
 
 
+@pytest.mark.parametrize("path", ["compiled", "tensor"])
 @every_model
-def test_fast_updates_equal_pytorch_s(key):
-    model = quiet_model(key, batch_size=16, lr=0.003).train()
-    plain = plain_copy(model)
-    fast_step, plain_step = make_step(model), make_step(plain)
-    for epoch in range(3):
-        sample = sample_for(model, random_facts(70), epoch)
-        assert fast_step.train(sample) == pytest.approx(plain_step.train(sample), rel=1e-3)
-    fast_step.publish()
+def test_updates_equal_those_of_the_plain_definition_under_pytorch_s_optimizer(key, path, request):
+    if path == "tensor":
+        request.getfixturevalue("as_on_a_gpu")
+    model, facts = quiet_model(key, batch_size=16, lr=0.003).train(), random_facts(160)
+    plain, step = plain_copy(model), make_step(model, facts)
+    reference = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[model.settings.optimizer](
+        plain.parameters(), 0.003
+    )
+    for first in range(0, len(facts), 16):
+        batch = batch_for(model, facts[first : first + 16])
+        for parameter, gradient in zip(plain.parameters(), tensor_gradients(plain, batch)[1], strict=True):
+            parameter.grad = gradient
+        reference.step()
+        torch.manual_seed(0)
+        if isinstance(step, FusedStep):
+            train_fused(step, batch)
+        else:
+            with step.optimizer.collecting():
+                step.train_batch(batch)
+        torch.manual_seed(first)
+    step.publish()
     for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
         # Both optimisers blow rounding errors up to whole steps where a gradient is almost zero.
         assert (ours - theirs).abs().quantile(0.8) < 5e-5
 
 
+@every_model
+def test_the_tensor_paths_that_a_gpu_takes_equal_the_plain_ones(key, as_on_a_gpu):
+    test_fast_losses_and_gradients_equal_plain_ones(key)
+    test_fast_candidate_scores_equal_plain_ones(key)
+    test_fast_ranks_equal_brute_force(key)
+
+
+@pytest.mark.parametrize("path", ["compiled", "tensor"])
 @pytest.mark.parametrize("key", DOT_PRODUCT_KEYS)
-def test_the_full_softmax_is_cross_entropy_over_the_plain_scores(key):
+def test_the_full_softmax_is_cross_entropy_over_the_plain_scores(key, path, request):
+    if path == "tensor":
+        request.getfixturevalue("as_on_a_gpu")
     model, facts = quiet_model(key, loss="full_softmax"), random_facts(12)
     fact, position = map(torch.tensor, np.nonzero(facts.entities >= 0))
     relation, entities = (part[fact] for part in tensors(facts))
     scores = Model.candidate_scorer(model)(relation, entities, position)
     loss = torch.nn.functional.cross_entropy(scores, entities.gather(1, position[:, None])[:, 0], reduction="sum")
     expected = loss.item(), torch.autograd.grad(loss / len(facts), list(model.parameters()))
-    assert_same_gradients(tensor_gradients(model, sample_for(model, facts)), expected)
+    assert_same_gradients(tensor_gradients(model, batch_for(model, facts)), expected)
 
 
 def test_the_shared_softmax_estimates_the_full_one():
     model, facts = quiet_model("m-cp", loss="full_softmax"), random_facts(30)
-    full = tensor_gradients(model, sample_for(model, facts))[0]
+    full = tensor_gradients(model, batch_for(model, facts))[0]
     model.settings = model.settings.model_copy(update={"loss": "shared_softmax", "shared_negatives": 20_000})
-    assert tensor_gradients(model, sample_for(model, facts))[0] == pytest.approx(full, rel=0.01)
+    assert tensor_gradients(model, batch_for(model, facts))[0] == pytest.approx(full, rel=0.01)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 import pytest
 import torch
-from helpers import assert_same_gradients, fused_gradients, random_facts, random_model, sample_for, tensor_gradients
+from helpers import KEY, assert_same_gradients, batch_for, fused_gradients, random_facts, random_model, tensor_gradients
 
 from reale.kernels.functions import dropout, noise_key
 from reale.kernels.lanes import LANES, aligned_zeros, lane_numbers, row
@@ -40,21 +40,21 @@ class FixedMask(torch.nn.Module):
 @pytest.mark.parametrize("settings", [{"dim": 40, "window": 2}, {"dim": 15, "window": 5}])
 def test_reale_s_fused_dropout_equals_plain_dropout_under_the_same_masks(settings):
     model = random_model(negatives=2, input_dropout=0.25, hidden_dropout=0.4, **settings)
-    sample = sample_for(model, random_facts(30))
+    batch = batch_for(model, random_facts(30))
     form, plain = model.fused_form(), copy.deepcopy(model)
     columns, layout = form.entities.columns, form.layout
     lanes = np.argsort(columns)[(columns == UNUSED).sum() :]
     plain.input_dropout = FixedMask(
-        [dropout_factors(len(columns) // LANES, sample.key, entity, -1, LANES, 0.25)[lanes] for entity in range(83)]
+        [dropout_factors(len(columns) // LANES, KEY, entity, -1, LANES, 0.25)[lanes] for entity in range(83)]
     )
     plain.hidden_dropout = FixedMask(
         [
-            dropout_factors(layout.width, sample.key, 83 + fact, score, layout.period, 0.4)[: layout.windows]
+            dropout_factors(layout.width, KEY, 83 + fact, score, layout.period, 0.4)[: layout.windows]
             for fact in range(30)
             for score in range(1 + 7 * 2)
         ]
     )
-    assert_same_gradients(fused_gradients(model, sample), tensor_gradients(plain, sample))
+    assert_same_gradients(fused_gradients(model, batch), tensor_gradients(plain, batch))
 
 
 def test_dropout_masks_are_fair_and_independent():
@@ -67,10 +67,10 @@ def test_dropout_masks_are_fair_and_independent():
 @pytest.mark.parametrize("key", ["m-distmult", "m-cp", "hsimple", "m-transh"])
 def test_fused_dropout_draws_a_mask_for_each_score(key):
     model = random_model(key, negatives=2, dropout=0.2)
-    sample, plain = sample_for(model, random_facts(30)), copy.deepcopy(model)
+    batch, plain = batch_for(model, random_facts(30)), copy.deepcopy(model)
     scores = [(83 * (7 if key == "m-cp" else 1) + fact, score) for fact in range(30) for score in range(1 + 7 * 2)]
-    plain.dropout = FixedMask([dropout_factors(3, sample.key, *score, LANES, 0.2)[:40] for score in scores])
-    assert_same_gradients(fused_gradients(model, sample), tensor_gradients(plain, sample))
+    plain.dropout = FixedMask([dropout_factors(3, KEY, *score, LANES, 0.2)[:40] for score in scores])
+    assert_same_gradients(fused_gradients(model, batch), tensor_gradients(plain, batch))
 
 
 def test_tensor_dropout_keeps_the_mean():

@@ -17,20 +17,21 @@ from reale.settings import Settings
 class Coarse(Model):
     """Whole-number scores from a small range: many ties, and no rounding to blur them."""
 
-    def __init__(self, shape):
-        super().__init__(shape, Settings())
+    def __init__(self, shape, fast):
+        super().__init__(shape, Settings(fast=fast))
         self.points = torch.nn.Parameter(torch.randint(4, (shape.relations, shape.entities)).float())
 
     def forward(self, relation, entities):
         return (self.points[relation[..., None], entities] * (entities != ABSENT)).sum(-1) % 5
 
 
+@pytest.mark.parametrize("fast", [True, False])
 @pytest.mark.parametrize("seed", range(4))
-def test_ranks_equal_brute_force_with_ties_repeats_and_shared_queries(seed, monkeypatch):
+def test_ranks_equal_brute_force_with_ties_repeats_and_shared_queries(seed, fast, monkeypatch):
     monkeypatch.setattr(evaluator, "MOST_QUERIES", 32)
     entities = [3, 17, 21, 48][seed]
     facts, known = random_facts(60, seed, entities), random_facts(400, seed + 100, entities)
-    model = Coarse(Shape(entities, SHAPE.relations, SHAPE.arity))
+    model = Coarse(Shape(entities, SHAPE.relations, SHAPE.arity), fast)
     np.testing.assert_array_equal(rank(model, pose_queries(facts, known)), list(brute_force_ranks(model, facts, known)))
 
 

@@ -7,10 +7,10 @@ import pytest
 import torch
 from helpers import (
     assert_same_gradients,
+    batch_for,
     fused_gradients,
     random_facts,
     random_model,
-    sample_for,
     tensor_gradients,
     tensors,
 )
@@ -62,5 +62,5 @@ def test_compiled_candidate_scores_equal_plain_ones(settings, scale):
 @pytest.mark.parametrize("settings", SHAPES)
 def test_fused_loss_and_gradients_equal_autograd(settings):
     model = random_model(scale=0.2, negatives=3, **settings)
-    sample = sample_for(model, random_facts(50))
-    assert_same_gradients(fused_gradients(model, sample), tensor_gradients(model, sample))
+    batch = batch_for(model, random_facts(50))
+    assert_same_gradients(fused_gradients(model, batch), tensor_gradients(model, batch))

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from helpers import random_facts
+from helpers import random_facts, random_model, tensors
 
 from reale.data.facts import ABSENT, Facts
 from reale.settings import Settings
+from reale.training.driver import make_step
 from reale.training.sampling import Sampler
+from reale.training.tensor_step import TensorStep
 
 
 def rows(facts):
@@ -12,23 +14,37 @@ def rows(facts):
 
 
 def corruptions(sampler, facts, entities=83, negatives=5):
-    """Each corruption of an epoch as (fact, position, replacement, corrupted fact)."""
-    for sample in Sampler(facts, entities, Settings(sampler=sampler, negatives=negatives), seed=0).epoch(1):
-        for fact, places, replacements in zip(rows(sample.facts), *sample.variants(), strict=True):
-            assert fact[1 + places[0]] == replacements[0]
-            for place, new in zip(places[1:], replacements[1:], strict=True):
-                if new != ABSENT:
-                    assert fact[1 + place] != ABSENT
-                    yield fact, place, new, (*fact[: 1 + place], new, *fact[2 + place :])
+    """Each corruption as (fact, position, replacement, corrupted fact)."""
+    batch = Sampler(*tensors(facts), entities, Settings(sampler=sampler, negatives=negatives)).draw(*tensors(facts))
+    for fact, places, replacements in zip(
+        rows(facts), batch.position.tolist(), batch.replacement.tolist(), strict=True
+    ):
+        assert fact[1 + places[0]] == replacements[0]
+        for place, new in zip(places[1:], replacements[1:], strict=True):
+            if new != ABSENT:
+                assert fact[1 + place] != ABSENT
+                yield fact, place, new, (*fact[: 1 + place], new, *fact[2 + place :])
 
 
-def test_an_epoch_holds_every_fact_once_in_whole_batches():
-    facts = random_facts(3000)
-    samples = list(Sampler(facts, 83, Settings(negatives=200, batch_size=100), seed=0).epoch(1))
-    assert len(samples) > 1 and all(len(sample.facts) % 100 == 0 for sample in samples)
-    assert sorted(rows(Facts.concatenate([sample.facts for sample in samples]))) == sorted(rows(facts))
-    counts = np.bincount(np.concatenate([sample.choices[:, 1:].ravel() for sample in samples]))
+def test_a_fused_epoch_holds_every_fact_once_in_whole_batches_with_uniform_negatives():
+    facts, calls = random_facts(3000), []
+    step = make_step(random_model(negatives=200, batch_size=100), facts)
+    step.train = lambda *arguments: calls.append(arguments) or 0
+    step.train_epoch(np.random.default_rng(0))
+    parts, draws, _ = zip(*calls, strict=True)
+    assert len(parts) > 1 and all(len(part) % 100 == 0 for part in parts)
+    assert sorted(rows(Facts.concatenate(parts))) == sorted(rows(facts))
+    counts = np.bincount(np.concatenate(draws)[:, 1:].ravel())
     assert len(counts) == 83 and counts.min() / counts.max() > 0.93
+
+
+def test_a_tensor_epoch_holds_every_fact_once():
+    facts, batches = random_facts(250), []
+    step = TensorStep(random_model(batch_size=100), facts)
+    step.train_batch = batches.append
+    step.train_epoch(np.random.default_rng(0))
+    seen = Facts.concatenate([Facts(batch.relation.numpy(), batch.entities.numpy()) for batch in batches])
+    assert [len(batch.relation) for batch in batches] == [100, 100, 50] and sorted(rows(seen)) == sorted(rows(facts))
 
 
 @pytest.mark.parametrize("sampler", ["position", "filtered", "fact", "role"])

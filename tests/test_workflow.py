@@ -112,7 +112,7 @@ def test_only_what_an_edit_changes_is_repeated(project):
     project.append("src/reale/report/figures.py")
     jobs = project.pending()
     assert "figure3" in jobs and not {"train", "test"} & set(jobs)
-    project.append("src/reale/models/cpu/reale_training.py")
+    project.append("src/reale/models/fast/reale_training.py")
     assert project.pending()["train"] == 4
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,12 +23,22 @@ FORMULA_START = r"^(?=[=+\-@\t\r])"
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` when the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}.{path.name}")
     try:
         yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())  # or a crash could leave the new name on an empty file
         scratch.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) if error.errno else error from None
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_scratch_files(folder: Path) -> None:
+    """Clear what killed writers left in a folder. No other writer may be at work there."""
+    for scratch in folder.glob(".partial-????????.*"):
+        scratch.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -15,7 +15,8 @@ from reale.models import model_digest
 from reale.version import ENGINE_VERSION, __version__
 
 FORMAT_VERSION = 1
-RECORD_FILE = "record.json"
+RECORD_FILE, HISTORY_FILE = "record.json", "history.csv"
+MODEL_FILES = WEIGHTS_FILE, FACTS_FILE, LABELS_FILE = "weights.safetensors", "facts.safetensors", "labels.json"
 
 
 class Identity(BaseModel):
@@ -46,7 +47,7 @@ class Record(BaseModel):
     epochs: int
     best_epoch: int
     valid: dict[str, float | int] | None
-    started: str
+    finished: str
     training_seconds: float
     total_seconds: float
     hardware: dict[str, str | int]

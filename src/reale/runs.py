@@ -5,24 +5,17 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
 from reale.data.facts import Dataset, Facts, Vocabulary
 from reale.errors import NonFiniteError, RealeError
-from reale.files import atomic, read_json, write_csv, write_json
+from reale.files import atomic, read_json, write_json
 from reale.models import PAPER_MODELS, installed_models, model_class
 from reale.models.base import Model, Shape
-from reale.records import Record
-
-WEIGHTS_FILE, FACTS_FILE, LABELS_FILE, HISTORY_FILE = (
-    "weights.safetensors",
-    "facts.safetensors",
-    "labels.json",
-    "history.csv",
-)
+from reale.records import FACTS_FILE, LABELS_FILE, MODEL_FILES, WEIGHTS_FILE, Record
 
 
 @dataclass(frozen=True)
@@ -31,17 +24,11 @@ class Run:
     model: Model
     dataset: Dataset  # the labels, and the facts that were known in training
 
-    def save(self, folder: Path, history: pd.DataFrame) -> None:
-        write_csv(folder / HISTORY_FILE, history)
-        if not self.record.failure:
-            write_json(folder / LABELS_FILE, asdict(self.dataset.vocabulary))
-            _save_tensors(folder / WEIGHTS_FILE, self.model.state_dict())
-            splits = self.dataset.splits.items()
-            tables = {
-                name: torch.column_stack([torch.tensor(f.relation), torch.tensor(f.entities)]) for name, f in splits
-            }
-            _save_tensors(folder / FACTS_FILE, tables)
-        self.record.save(folder)  # last, since a record says that the run is whole
+    def save_model(self, folder: Path) -> None:
+        write_json(folder / LABELS_FILE, asdict(self.dataset.vocabulary))
+        splits = self.dataset.splits.items()
+        _save_tensors(folder / FACTS_FILE, {name: torch.tensor(np.c_[f.relation, f.entities]) for name, f in splits})
+        _save_tensors(folder / WEIGHTS_FILE, self.model.state_dict())
 
     @classmethod
     def load(cls, folder: Path, model_key: str | None = None) -> Run:
@@ -54,6 +41,8 @@ class Run:
                 f"the run in {folder} needs the model '{record.identity.model}'. "
                 "Install its package or, if you trust that code, name it with --model"
             )
+        if missing := [name for name in MODEL_FILES if not (folder / name).exists()]:
+            raise RealeError(f"{folder} has no {missing[0]}. The workflow keeps the weights only of selected trials")
         kind = model_class(record.identity.model)
         try:
             vocabulary = Vocabulary(**read_json(folder / LABELS_FILE))

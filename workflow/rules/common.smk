@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import sys
@@ -13,6 +14,7 @@ from snakemake.exceptions import WorkflowError
 
 from reale.errors import RealeError
 from reale.experiment.plan import Plan
+from reale.experiment.resources import memory_mb, minutes
 from reale.files import digest, read_json, source_digest, write_text
 
 try:
@@ -87,12 +89,27 @@ def result_files(*tables):
     return sorted({cell["result"] for cell in cells(*tables)})
 
 
-def stamp(name, contents):
-    """A file that changes when an artifact's contents or its code do.
-
-    An artifact's path is fixed, and Snakemake forgets changed parameters along with `.snakemake/`.
-    """
-    path, text = Path(RESULTS, ".stamps", name), digest([contents, REPORT_CODE])
+def note(name, contents):
+    """A file of the plan for a job to read. It is written only when it changes."""
+    path, text = Path(RESULTS, ".plan", f"{name}.json"), json.dumps(contents)
     if not path.exists() or path.read_text() != text:
         write_text(path, text)
     return str(path)
+
+
+def stamp(name, contents):
+    """An artifact's path is fixed, and Snakemake forgets changed parameters along with `.snakemake/`."""
+    return note(name, digest([contents, REPORT_CODE]))
+
+
+@functools.cache
+def rivals(dataset, model):
+    ids = {cell.search for cell in plan.cells if (cell.dataset, cell.model) == (dataset, model)}
+    return ancient(note(f"{dataset}/{model}", [plan.searches[search] for search in sorted(ids)]))
+
+
+def need(estimate, **options):
+    def resource(wildcards, input, attempt):
+        return estimate(read_json(Path(input.data)), plan.trials[wildcards.trial], attempt, **options)
+
+    return resource

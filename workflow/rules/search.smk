@@ -1,17 +1,21 @@
 rule train:
     input:
         data=run_data,
+        rivals=lambda wildcards: rivals(wildcards.dataset, wildcards.model),
     output:
         record=f"{RUN}/record.json",
     log:
         f"{RUN}/train.log",
     conda:
         "../../envs/reale.yaml"
+    resources:
+        mem_mb=need(memory_mb),
+        runtime=need(minutes, trains=True),
     params:
         settings=lambda wildcards: json.dumps(plan.trials[wildcards.trial], sort_keys=True),
     shell:
-        "python -m reale.experiment train {input.data:q} {output.record:q} {wildcards.model:q} {params.settings:q}"
-        " {wildcards.seed} {threads} 2> {log:q}"
+        "python -m reale.experiment train {input.data:q} {input.rivals:q} {output.record:q} {wildcards.model:q}"
+        " {params.settings:q} {wildcards.seed} {threads} 2> {log:q}"
 
 
 checkpoint screen:
@@ -55,6 +59,9 @@ rule test:
         f"{RUN}/test.log",
     conda:
         "../../envs/reale.yaml"
+    resources:
+        mem_mb=need(memory_mb),
+        runtime=need(minutes, trains=False),
     shell:
         "python -m reale.experiment test {input.data:q} {input.record:q} {wildcards.model:q} {output.metrics:q}"
         " {output.ranks:q} {threads} 2> {log:q}"

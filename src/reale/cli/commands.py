@@ -1,7 +1,6 @@
 """What each command does. Those that need torch import it themselves, since that takes a second."""
 
 import json
-import os
 from argparse import Namespace
 from dataclasses import fields
 from typing import Any
@@ -41,9 +40,10 @@ def synthesize(options: Namespace) -> None:
 
 
 def train(options: Namespace) -> None:
+    from reale.devices import use_threads
     from reale.training import trainer
 
-    _use_threads(options.threads)
+    use_threads(options.threads)
     settings = {name: getattr(options, name) for name in SETTING_OPTIONS if getattr(options, name) is not None}
     dataset = training_data(_load(options), options.seed, options.holdout)
     record = trainer.train(
@@ -53,6 +53,7 @@ def train(options: Namespace) -> None:
         settings | dict(options.set),
         seed=options.seed,
         device=options.device,
+        checkpoint_seconds=options.checkpoint_seconds,
         progress=True,
     )
     if record.failure:
@@ -62,11 +63,11 @@ def train(options: Namespace) -> None:
 
 
 def evaluate(options: Namespace) -> None:
+    from reale.devices import find_device, use_threads
     from reale.ranking import evaluation
     from reale.runs import Run
-    from reale.training.trainer import find_device
 
-    _use_threads(options.threads)
+    use_threads(options.threads)
     run, dataset = Run.load(options.run, options.model), _load(options)
     if options.by in ("operation", "depth") and dataset.derivations is None:
         raise RealeError(f"--by {options.by} needs a folder with the relations.csv that 'reale synthesize' writes")
@@ -84,13 +85,6 @@ def evaluate(options: Namespace) -> None:
 def _load(options: Namespace) -> Dataset:
     form = FileFormat(**{field.name: getattr(options, field.name) for field in fields(FileFormat)})
     return load_dataset(options.data, form)
-
-
-def _use_threads(threads: int | None) -> None:
-    import torch
-
-    if threads:
-        torch.set_num_threads(min(threads, os.cpu_count() or 1))
 
 
 def _print_json(value: Any) -> None:

@@ -56,7 +56,7 @@ def add_file_options(parser: ArgumentParser) -> None:
 
 
 def add_machine_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", default="cpu", help="a PyTorch device (default: cpu)")
+    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: cuda if there is a GPU)")
     parser.add_argument("--threads", metavar="N", type=positive, help="(default: one for each core)")
 
 
@@ -104,6 +104,7 @@ def build_parser() -> ArgumentParser:
     )
     train.add_argument("--seed", metavar="N", type=whole, default=0)
     train.add_argument("--no-holdout", dest="holdout", action="store_false", help="train on every fact")
+    train.add_argument("--checkpoint-seconds", metavar="N", type=whole, default=60, help="between saves (default: 60)")
     add_machine_options(train)
     add_file_options(train)
 

@@ -9,10 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reale.errors import NonFiniteError, RealeError
+from reale.experiment.placement import placed
+from reale.experiment.selection import best_first, drop_beaten_weights
 from reale.files import read_json, write_csv, write_json
 from reale.records import RECORD_FILE, Record
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from reale.data.facts import Dataset
 
 log = logging.getLogger(__name__)
@@ -48,37 +52,38 @@ def data(name: str, source: str, statistics: str, like: str | None = None) -> No
     write_json(Path(statistics), {"name": name, **describe(_load_beside(statistics))})
 
 
-def train(statistics: str, record: str, model: str, settings: str, seed: str, threads: str) -> None:
-    import torch
+def train(statistics: str, searches: str, record: str, model: str, settings: str, seed: str, threads: str) -> None:
+    with placed() as device:
+        from reale.devices import use_threads
+        from reale.training import trainer
 
-    from reale.training import trainer
-
-    torch.set_num_threads(int(threads))
-    outcome = trainer.train(_load_beside(statistics), Path(record).parent, model, json.loads(settings), seed=int(seed))
+        use_threads(int(threads))
+        folder = Path(record).parent
+        outcome = trainer.train(
+            _load_beside(statistics), folder, model, json.loads(settings), seed=int(seed), device=device
+        )
     if outcome.failure:
         log.warning("this trial failed, and will not be selected: %s", outcome.failure)
+    drop_beaten_weights(folder.parent.parent, read_json(Path(searches)))
 
 
 def screen(finalists: str, keep: str, *records: str) -> None:
-    write_json(Path(finalists), sorted(_best_first(records)[: int(keep)]))
+    write_json(Path(finalists), sorted(best_first([Path(record).parent for record in records])[: int(keep)]))
 
 
 def select(selection: str, *records: str) -> None:
-    order = _best_first(records)
+    order = best_first([Path(record).parent for record in records])
     write_json(Path(selection), {"winner": _trial(Path(records[order[0]])) if order else None})
 
 
 def test(statistics: str, record: str, model: str, metrics: str, ranks: str, threads: str) -> None:
     import pandas as pd
-    import torch
 
-    from reale.ranking.evaluation import evaluate
     from reale.ranking.metrics import summarise, summarise_by
-    from reale.runs import Run
 
-    torch.set_num_threads(int(threads))
     try:
-        table = evaluate(Run.load(Path(record).parent, model), _load_beside(statistics))
+        with placed() as device:
+            table = _test_ranks(_load_beside(statistics), Path(record).parent, model, device, int(threads))
     except NonFiniteError as error:
         log.warning("%s", error)
         table, groups = pd.DataFrame({"rank": []}), None
@@ -114,8 +119,16 @@ def _trial(run_file: Path) -> str:
     return run_file.parent.parent.name
 
 
-def _best_first(records: tuple[str, ...]) -> list[int]:
-    """The indices of the runs that did not fail, by validation MRR. Ties keep the grid's order."""
-    valid = [Record.load(Path(record).parent).valid for record in records]
-    mrr = {index: metrics["mrr"] for index, metrics in enumerate(valid) if metrics}
-    return sorted(mrr, key=mrr.__getitem__, reverse=True)
+def _test_ranks(dataset: "Dataset", folder: Path, model: str, device: str, threads: int) -> "pd.DataFrame":
+    from reale.devices import find_device, use_threads
+    from reale.ranking.evaluation import evaluate
+    from reale.runs import Run
+    from reale.training import trainer
+
+    use_threads(threads)
+    # A trial that wins only after the grid has changed has lost its weights. Otherwise this returns at once.
+    identity = Record.load(folder).identity
+    trainer.train(dataset, folder, model, identity.settings, seed=identity.seed, device=device)
+    run = Run.load(folder, model)
+    run.model.to(find_device(device))
+    return evaluate(run, dataset)

@@ -30,7 +30,7 @@ class RowGradients:
 
     @staticmethod
     def of(table: Tensor) -> "RowGradients | None":
-        return vars(table).get("row_gradients")
+        return getattr(table, "row_gradients", None)
 
 
 def gradient_array(table: Tensor, rows: np.ndarray) -> tuple[np.ndarray, Tensor | None]:

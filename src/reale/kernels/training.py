@@ -110,7 +110,7 @@ def training_loop(functions: InnerFunctions, layout: Any, width: int) -> Callabl
         lr: float,
         key: int,
     ) -> float:
-        """Train on a `Sample`, whose choices are `draws`, and return the sum of its facts' losses."""
+        """Return the sum of the losses. `draws` is [positions, choices], flat; fact f starts at row `starts[f]`."""
         entities, relations, relation_gradients, relation_widths, active, work, scores = tables[:7]
         uses, relation_uses, slot_of, free, slots = tables[7:]
         choices = slots.shape[1]

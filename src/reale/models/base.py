@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 CandidateScorer = Callable[[Tensor, Tensor, Tensor], Tensor]
 """(relation [queries], entities [queries, positions], position [queries]) -> scores [queries, entities]"""
 
-FACTS_AT_ONCE = 4096
+CPU_VALUES_AT_ONCE, GPU_VALUES_AT_ONCE = 2**22, 2**27  # in the largest tensor of a tile
 
 
 class Shape(NamedTuple):
@@ -96,16 +96,24 @@ class Model(nn.Module):
     def candidate_scorer(self) -> CandidateScorer:
         """A function that scores every entity in each query's open position, with the present weights."""
 
-        def score_candidates(relation: Tensor, entities: Tensor, position: Tensor) -> Tensor:
-            candidates = torch.arange(self.shape.entities, device=self.device)
-            scores = torch.empty(len(relation), len(candidates), device=self.device)
-            for query, is_open in enumerate(positions(entities) == position[:, None]):
-                for part in candidates.split(FACTS_AT_ONCE):
-                    facts = torch.where(is_open, part[:, None], entities[query])
-                    scores[query, part] = self(relation[query, None], facts)
-            return scores
+        def score_tile(relation: Tensor, entities: Tensor, position: Tensor, candidates: Tensor) -> Tensor:
+            is_open = (positions(entities) == position[:, None])[:, None]
+            return self(relation[:, None], torch.where(is_open, candidates[:, None], entities[:, None]))
 
-        return score_candidates
+        return self.tiled(score_tile, self.shape.arity * self.settings.dim)
+
+    def tiled(
+        self, score_tile: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor], values_for_pair: int
+    ) -> CandidateScorer:
+        """A scorer that keeps to a memory budget, by passing `score_tile` some queries and some candidates."""
+        pairs = max(1, (CPU_VALUES_AT_ONCE if self.device.type == "cpu" else GPU_VALUES_AT_ONCE) // values_for_pair)
+        parts = torch.arange(self.shape.entities, device=self.device).split(pairs)
+
+        def score(*queries: Tensor) -> Tensor:
+            groups = zip(*(tensor.split(max(1, pairs // self.shape.entities)) for tensor in queries), strict=True)
+            return torch.cat([torch.cat([score_tile(r, e, p, part) for part in parts], 1) for r, e, p in groups])
+
+        return score
 
     def fused_form(self) -> FusedForm | None:
         """The model as the fused CPU step needs it, if it has such a form."""

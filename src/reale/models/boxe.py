@@ -3,7 +3,7 @@ from torch import Tensor
 
 from reale import settings as shared
 from reale.models.base import Batch, CandidateScorer, Model, Shape, is_present
-from reale.models.cpu import boxe_ranking, boxe_training
+from reale.models.fast import boxe_ranking, boxe_training
 from reale.models.layers import Table, uniform
 
 

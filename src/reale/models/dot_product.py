@@ -1,7 +1,7 @@
 """Models that compare a query with a candidate by a dot product, and those among them that are products."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 from typing import ClassVar
 
 import torch
@@ -66,7 +66,7 @@ class DotProductModel(Model):
         query = (torch.arange(len(queries))[:, None] * queries.shape[1] + batch.position)[present]
         rows, rate = self.rows(batch.replacement, batch.position)[present], self.candidate_dropout.rate * self.training
         parts = zip(queries.flatten(0, 1).split([table.shape[1] for table in tables], 1), tables, strict=True)
-        dots = sum(LookupDots.apply(part, table, query, rows, float(rate)) for part, table in parts)
+        dots = reduce(torch.add, (LookupDots.apply(part, table, query, rows, float(rate)) for part, table in parts))
         return offsets + torch.zeros_like(offsets).masked_scatter(present, dots)
 
     def candidate_scorer(self) -> CandidateScorer:

@@ -2,10 +2,11 @@ import torch
 from torch import Tensor, nn
 
 from reale import settings as shared
-from reale.data.facts import ABSENT
-from reale.models.base import FACTS_AT_ONCE, Shape, is_present
+from reale.models.base import Shape, is_present
 from reale.models.dot_product import DotProductModel, Folded, product, products_of_others
 from reale.models.layers import Dropout, Table
+
+FACTS_AT_ONCE = 4096
 
 
 class GMPNN(DotProductModel):
@@ -23,9 +24,7 @@ class GMPNN(DotProductModel):
         optimizer: shared.Optimizer = "adam"
         dim: shared.Size = 150
         lr: shared.Positive = 0.001
-        epochs: shared.Count = 200
-        validate_every: shared.Count = 10
-        patience: shared.Count = 50
+        epochs: shared.Count = 500
         dropout: shared.Rate = 0.5
         message_dim: shared.Size = 64
         message_scale: shared.NonNegative = 1.0
@@ -43,7 +42,8 @@ class GMPNN(DotProductModel):
         self.combine = nn.Linear(2 * settings.message_dim, settings.dim)
         # A product of many factors near zero would have no gradient.
         nn.init.constant_(self.position_map.bias, 1)
-        nn.init.constant_(self.combine.bias, 0.5)
+        nn.init.normal_(self.position_map.weight, std=0.1 / settings.message_dim**0.5)
+        nn.init.constant_(self.combine.bias, 0.1)
         self.candidate_dropout, self.dropout = Dropout(0), Dropout(settings.dropout)
         self.register_buffer("pooled", torch.zeros(shape.entities, settings.message_dim))
 
@@ -52,7 +52,7 @@ class GMPNN(DotProductModel):
         for labels, part in zip(relation.split(FACTS_AT_ONCE), entities.split(FACTS_AT_ONCE), strict=True):
             sent = self.positions[: part.shape[1]] * self.entities(part) * is_present(part)
             received = self.relations(labels)[:, None] * (sent.sum(1, keepdim=True) - sent)
-            self.pooled.index_add_(0, part[part != ABSENT], received[part != ABSENT])
+            self.pooled.index_add_(0, part.clamp(min=0).flatten(), (received * is_present(part)).flatten(0, 1))
         self.pooled.copy_(nn.functional.normalize(self.pooled) * self.settings.message_scale)
 
     def candidate_tables(self) -> list[Tensor]:

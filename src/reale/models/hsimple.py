@@ -2,8 +2,8 @@ import torch
 from torch import Tensor
 
 from reale import settings as shared
-from reale.models.cpu import product_training
 from reale.models.dot_product import Folded
+from reale.models.fast import product_training
 from reale.models.m_distmult import MDistMult
 from reale.training.fused_step import FusedForm
 

@@ -55,6 +55,32 @@ class Dropout(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         if not (self.training and self.rate):
             return values
-        bits = values.new_empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        bits = torch.randint(-(2**63), 2**63 - 1, (-(-values.numel() // 4),), device=values.device)
         draws = bits.view(torch.int16)[: values.numel()].view(values.shape)
         return values * (draws >= int(self.rate * 2**16) - 2**15).to(values.dtype).mul_(1 / (1 - self.rate))
+
+
+class MaskedBatchNorm(nn.Module):
+    """Batch norm over the vectors that a mask keeps, with a learned shift and no learned scale."""
+
+    EPSILON, MOMENTUM = 1e-3, 0.1
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.shift = nn.Parameter(torch.zeros(width))
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("variance", torch.ones(width))
+
+    def forward(self, values: Tensor, mask: Tensor) -> Tensor:
+        """values [..., width], mask [..., 1]"""
+        if not self.training:
+            return (values - self.mean) * torch.rsqrt(self.variance + self.EPSILON) + self.shift
+        shares = mask.flatten() / mask.sum()
+        mean = shares @ values.flatten(0, -2)
+        centred = values - mean
+        variance = shares @ centred.flatten(0, -2).square()
+        self.mean.lerp_(mean.detach(), self.MOMENTUM)
+        self.variance.lerp_(variance.detach(), self.MOMENTUM)
+        return torch.addcmul(self.shift, centred, torch.rsqrt(variance + self.EPSILON))

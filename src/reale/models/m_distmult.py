@@ -2,8 +2,8 @@ from torch import Tensor
 
 from reale import settings as shared
 from reale.models.base import Shape, positions
-from reale.models.cpu import product_training
 from reale.models.dot_product import DotProductModel, Folded, product, products_of_others, without_offsets
+from reale.models.fast import product_training
 from reale.models.layers import Dropout, Table
 from reale.training.fused_step import FusedForm
 

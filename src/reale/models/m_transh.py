@@ -2,7 +2,7 @@ from torch import Tensor
 
 from reale import settings as shared
 from reale.models.base import Shape
-from reale.models.cpu import transh_training
+from reale.models.fast import transh_training
 from reale.models.layers import Dropout, Table, unit_rows
 from reale.models.translation import TranslationModel
 from reale.training.fused_step import FusedForm

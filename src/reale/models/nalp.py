@@ -3,9 +3,9 @@ from torch import Tensor, nn
 
 from reale import settings as shared
 from reale.data.facts import ABSENT
-from reale.models.base import CandidateScorer, Model, Shape, positions
-from reale.models.cpu import nalp_ranking
-from reale.models.layers import Table, uniform
+from reale.models.base import CandidateScorer, Model, Shape, is_present, positions
+from reale.models.fast import nalp_ranking
+from reale.models.layers import MaskedBatchNorm, Table, uniform
 
 
 class NaLP(Model):
@@ -37,21 +37,25 @@ class NaLP(Model):
         self.entities = Table(shape.entities, settings.dim, uniform(settings.dim**-0.5))
         self.roles = Table(shape.relations * shape.arity, settings.dim, uniform(settings.dim**-0.5))
         self.filters = nn.Linear(2 * settings.dim, settings.filters, bias=False)
-        self.norm = nn.BatchNorm1d(settings.filters, eps=1e-3, affine=False)
-        self.shift = nn.Parameter(torch.zeros(settings.filters))
+        self.norm = MaskedBatchNorm(settings.filters)
         self.relatedness = nn.Linear(settings.filters, 2 * settings.features, bias=False)
         self.bias = nn.Parameter(torch.zeros(settings.features))
         self.output = nn.Linear(settings.features, 1)
         nn.init.trunc_normal_(self.filters.weight, std=0.1, a=-0.2, b=0.2)
 
+    def halves(self, role: Tensor, entities: Tensor) -> Tensor:
+        """G_1 · h beside G_2 · h: [...] -> [..., 2 · features], infinite where an entity is ABSENT."""
+        filtered = self.filters(torch.cat([self.roles(role), self.entities(entities)], -1))
+        h = torch.relu(self.norm(filtered, is_present(entities)))
+        return self.relatedness(h).masked_fill(~is_present(entities), torch.inf)
+
     def minima(self, relation: Tensor, entities: Tensor) -> Tensor:
-        """The least G_1 · h_i, then the least G_2 · h_j: [..., 2 · features]."""
-        present = entities != ABSENT
         role = (relation[..., None] * self.shape.arity + positions(entities)).expand_as(entities)
-        pairs = torch.cat([self.roles(role[present]), self.entities(entities[present])], 1)
-        halves = self.relatedness(torch.relu(self.norm(self.filters(pairs)) + self.shift))
-        least = torch.segment_reduce(halves, "min", lengths=present.sum(-1).flatten(), initial=torch.inf)
-        return least.view(*entities.shape[:-1], -1)
+        if not self.runs_compiled:
+            return self.halves(role, entities).amin(-2)
+        present = entities != ABSENT  # on the CPU, it pays to leave the padding out
+        halves, lengths = self.halves(role[present], entities[present]), present.sum(-1).flatten()
+        return torch.segment_reduce(halves, "min", lengths=lengths, initial=torch.inf).view(*entities.shape[:-1], -1)
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
         left, right = self.minima(relation, entities).chunk(2, -1)

@@ -63,7 +63,7 @@ class RAE(TranslationModel):
         w, b, a = self.relation_parts(relation)
         present = entities != ABSENT
         shuffled = (torch.rand(entities.shape, device=self.device) + present).argsort(1, descending=True)
-        first, second = entities.gather(1, shuffled[:, [0, min(1, entities.shape[1] - 1)]]).unbind(1)
+        first, second = entities.gather(1, shuffled[:, :2].expand(-1, 2)).unbind(1)
         pairs = torch.stack([first, second, first, torch.randint_like(first, self.shape.entities)], 1)
         related, unrelated = self.classifier(self.entities(pairs).view(len(pairs), 2, -1))[..., 0].unbind(1)
         of_pairs = a.sum(1).square() + self.settings.relatedness * (softplus(-related) + softplus(unrelated))

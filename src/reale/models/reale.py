@@ -5,8 +5,8 @@ from pydantic import model_validator
 from torch import Tensor
 
 from reale import settings as shared
-from reale.models.base import CandidateScorer, Model, Shape, is_present
-from reale.models.cpu import reale_ranking, reale_training
+from reale.models.base import Batch, CandidateScorer, Model, Shape, is_present
+from reale.models.fast import reale_ranking, reale_tensor, reale_training
 from reale.models.layers import Dropout, lookup, xavier_normal
 from reale.training.fused_step import FusedForm
 
@@ -46,18 +46,26 @@ class ReAlE(Model):
         self.input_dropout = Dropout(settings.input_dropout)
         self.hidden_dropout = Dropout(settings.hidden_dropout)
 
+    def vectors(self, entities: Tensor) -> Tensor:
+        """x: [...] -> [..., windows, window size]"""
+        return torch.sigmoid(lookup(self.input_dropout(self.entities), entities))
+
     def window_sums(self, relation: Tensor, entities: Tensor) -> Tensor:
         """The arguments of σ: relation [...], entities [..., positions] -> [..., windows]."""
-        x = torch.sigmoid(lookup(self.input_dropout(self.entities), entities))
-        r = lookup(self.relations[:, : entities.shape[-1]], relation)
+        x, r = self.vectors(entities), lookup(self.relations[:, : entities.shape[-1]], relation)
         return lookup(self.biases, relation) + (x * r * is_present(entities)[..., None]).sum(-3).sum(-1)
 
+    def total(self, window_sums: Tensor) -> Tensor:
+        return self.hidden_dropout(NONLINEARITIES[self.settings.nonlinearity](window_sums)).sum(-1)
+
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
-        σ = NONLINEARITIES[self.settings.nonlinearity]
-        return self.hidden_dropout(σ(self.window_sums(relation, entities))).sum(-1)
+        return self.total(self.window_sums(relation, entities))
+
+    def score_variants(self, batch: Batch) -> Tensor:
+        return reale_tensor.score_variants(self, batch)
 
     def candidate_scorer(self) -> CandidateScorer:
-        return reale_ranking.candidate_scorer(self) if self.runs_compiled else super().candidate_scorer()
+        return (reale_ranking if self.runs_compiled else reale_tensor).candidate_scorer(self)
 
     def fused_form(self) -> FusedForm:
         return reale_training.fused_form(self)

@@ -1,19 +1,22 @@
 """The one evaluator. A model scores every candidate, and the true score is read from that same row."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pandas as pd
 import torch
 from tqdm import tqdm
 
-from reale.errors import NonFiniteError
-from reale.kernels.ranking import count_rivals
-from reale.models.base import Model
+from reale.models.base import CandidateScorer, Model
+from reale.ranking.counting import count_on_cpu, count_on_device
 from reale.ranking.queries import Queries
 
-SCORES_AT_ONCE = 2**23  # for each thread
-FEWEST_QUERIES, MOST_QUERIES = 32, 512
+SCORES_AT_ONCE, GPU_SCORES_AT_ONCE = 2**23, 2**26  # on the CPU, for each thread
+FEWEST_QUERIES, MOST_QUERIES, GPU_MOST_QUERIES = 32, 512, 4096
+
+
+@torch.no_grad()
+def scorer_of(model: Model) -> CandidateScorer:
+    model.eval()
+    return model.candidate_scorer() if model.settings.fast else Model.candidate_scorer(model)
 
 
 @torch.no_grad()
@@ -22,34 +25,17 @@ def rank(model: Model, queries: Queries, progress: bool = False) -> pd.DataFrame
 
     In `rank`, ties count against the model. In `mean_tie_rank`, half of them do.
     """
-    model.eval()
-    scorer = model.candidate_scorer() if model.settings.fast else Model.candidate_scorer(model)
-    higher, tied = np.empty((2, len(queries.targets)), np.int64)
-    size = int(np.clip(SCORES_AT_ONCE // model.shape.entities, FEWEST_QUERIES, MOST_QUERIES))
-
-    @torch.no_grad()
-    def rank_chunk(first: int) -> int:
-        rows, bounds = slice(first, first + size), slice(first, first + size + 1)
-        facts = queries.facts[rows]
-        arrays = facts.relation, facts.entities[:, : facts.arity.max()], queries.position[rows]
-        scores = scorer(*(torch.from_numpy(array).to(model.device, torch.long) for array in arrays)).cpu().numpy()
-        target_starts, answer_starts = queries.target_starts[bounds], queries.answer_starts[bounds]
-        if not count_rivals(scores, target_starts, queries.targets, answer_starts, queries.answers, higher, tied):
-            raise NonFiniteError("the model gives a score that is not finite")
-        return int(target_starts[-1] - target_starts[0])
-
-    # A chunk is ranked by one thread, so no rank depends on how many threads there are.
-    threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
-    try:
-        with tqdm(
-            total=len(higher), desc="ranking", unit="query", leave=False, disable=None if progress else True
-        ) as bar:
-            for count in pool.map(rank_chunk, range(0, len(queries.facts), size)):
-                bar.update(count)
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+    scorer = scorer_of(model)
+    budget, most = (
+        (SCORES_AT_ONCE, MOST_QUERIES) if model.device.type == "cpu" else (GPU_SCORES_AT_ONCE, GPU_MOST_QUERIES)
+    )
+    size = int(np.clip(budget // model.shape.entities, FEWEST_QUERIES, most))
+    chunks = [slice(first, first + size) for first in range(0, len(queries.facts), size)]
+    with tqdm(
+        total=len(queries.facts), desc="ranking", unit="query", leave=False, disable=None if progress else True
+    ) as bar:
+        count = count_on_cpu if model.runs_compiled else count_on_device
+        higher, tied = count(scorer, queries, chunks, model.device, bar.update)
 
     position = np.repeat(queries.position, np.diff(queries.target_starts))
     ranks = {"rank": 1.0 + higher + tied, "mean_tie_rank": 1 + higher + tied / 2}

@@ -1,100 +1,144 @@
-"""Epochs, validation and early stopping, for every model and step."""
+"""Epochs, validation, early stopping and checkpoints, for every model and step."""
 
 import math
 import time
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
+import numpy as np
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
-from reale.data.facts import Dataset
+from reale.data.facts import Dataset, Facts
 from reale.errors import NonFiniteError
 from reale.models.base import Model
 from reale.ranking.evaluator import rank
 from reale.ranking.metrics import summarise
 from reale.ranking.queries import pose_queries
 from reale.training.fused_step import FusedStep
-from reale.training.sampling import Sampler
-from reale.training.tensor_step import TensorStep
+from reale.training.progress import Checkpoint, Epoch, Progress
+from reale.training.signals import Stopped, StopRequests
+from reale.training.tensor_step import GraphStep, TensorStep
+
+Step = FusedStep | TensorStep
 
 
-class Epoch(NamedTuple):
-    epoch: int
-    loss: float
-    seconds: float  # training alone
-    valid_mrr: float | None
-
-
-@dataclass
-class Outcome:
-    history: list[Epoch] = field(default_factory=list)
-    best_epoch: int = 0
-    valid: dict[str, float] | None = None  # the metrics at the best epoch
-    failure: str | None = None
-
-
-def make_step(model: Model) -> FusedStep | TensorStep:
+def make_step(model: Model, facts: Facts) -> Step:
     settings = model.settings
     is_fusable = (settings.sampler, settings.loss, settings.optimizer) == ("position", "softmax", "adagrad")
-    form = model.fused_form() if model.runs_compiled and is_fusable else None
-    return FusedStep(model, form) if form else TensorStep(model)
+    if model.runs_compiled and is_fusable and (form := model.fused_form()):
+        return FusedStep(model, facts, form)
+    return GraphStep(model, facts) if settings.fast and model.device.type == "cuda" else TensorStep(model, facts)
 
 
-def train_epoch(model: Model, step: FusedStep | TensorStep, sampler: Sampler, epoch: int) -> float:
-    """The mean loss of the epoch's facts."""
-    facts = sampler.facts
+def train_epoch(model: Model, step: Step, seed: int, epoch: int) -> float:
+    """The sum of the facts' losses. Draws depend on the seed and epoch alone, so a short run starts a longer one."""
     model.train()
-    if type(model).start_epoch is not Model.start_epoch:
-        with torch.no_grad():
-            model.start_epoch(
-                *(torch.tensor(array, device=model.device).long() for array in (facts.relation, facts.entities))
-            )
     # Squared gradients of easy negatives are subnormal, which slows some processors a hundredfold.
     torch.set_flush_denormal(True)
     try:
-        return sum(map(step.train, sampler.epoch(epoch))) / len(facts)
+        return step.train_epoch(np.random.default_rng([seed, epoch]))
     finally:
         torch.set_flush_denormal(False)
 
 
-def fit(model: Model, dataset: Dataset, seed: int, progress: bool = False) -> Outcome:
+def fit(
+    model: Model, dataset: Dataset, seed: int, checkpoint: Checkpoint | None = None, bars: bool = False
+) -> Progress:
     """Train, and leave the model with its best weights on validation, or its last if there is no validation."""
-    settings, step = model.settings, make_step(model)
-    sampler = Sampler(dataset.splits["train"], model.shape.entities, settings, seed)
-    queries = pose_queries(dataset.splits["valid"], dataset.known("valid")) if "valid" in dataset.splits else None
-    outcome, best_weights = Outcome(), None
-    epochs = tqdm(range(1, settings.epochs + 1), desc="training", unit="epoch", disable=None if progress else True)
-    try:
-        for epoch in epochs:
-            start = time.perf_counter()
-            loss = train_epoch(model, step, sampler, epoch)
-            outcome.history.append(Epoch(epoch, loss, time.perf_counter() - start, None))
-            if not math.isfinite(loss):
-                raise NonFiniteError("the loss is not finite")
-            if queries is None or (epoch % settings.validate_every and epoch < settings.epochs):
-                continue
-
-            step.publish()
-            valid = summarise(rank(model, queries, progress))
-            outcome.history[-1] = outcome.history[-1]._replace(valid_mrr=valid["mrr"])
-            epochs.set_postfix(loss=loss, valid_mrr=valid["mrr"])
-            if outcome.valid is None or valid["mrr"] > outcome.valid["mrr"]:
-                outcome.valid, outcome.best_epoch = valid, epoch
-                best_weights = {name: weights.clone() for name, weights in model.state_dict().items()}
-            elif epoch - outcome.best_epoch >= settings.patience:
-                break
-
-        if best_weights:
-            model.load_state_dict(best_weights)
-        else:
-            step.publish()
-            outcome.best_epoch = settings.epochs
-            if not all(torch.isfinite(parameter).all() for parameter in model.parameters()):
-                raise NonFiniteError("a weight is not finite")
-    except NonFiniteError as error:
-        outcome.valid, outcome.failure = None, f"{error} in epoch {len(outcome.history)}"
-    finally:
-        epochs.close()
+    training = _Training(model, dataset, seed, checkpoint, bars)
+    with training.stop, training.bar:
+        try:
+            training.run()
+        except NonFiniteError as error:
+            training.progress.valid, training.progress.failure = (
+                None,
+                f"{error} in epoch {len(training.progress.history)}",
+            )
+        except Stopped:
+            training.save()
+            raise
     model.eval()
-    return outcome
+    return training.timed_progress()
+
+
+class _Training:
+    def __init__(self, model: Model, dataset: Dataset, seed: int, checkpoint: Checkpoint | None, bars: bool) -> None:
+        self.model, self.facts, self.seed, self.checkpoint, self.bars = (
+            model,
+            dataset.splits["train"],
+            seed,
+            checkpoint,
+            bars,
+        )
+        self.progress, saved = (checkpoint and checkpoint.load()) or (Progress(), {})
+        self.began = time.perf_counter() - self.progress.seconds
+        self.best: dict[str, Tensor] = saved.get("best", {})
+        if saved:
+            model.load_state_dict(saved["model"])
+        self.step = make_step(model, self.facts)
+        for index, tensor in enumerate(self.step.state() if saved else []):
+            tensor.copy_(saved["step"][str(index)])
+        self.queries = (
+            pose_queries(dataset.splits["valid"], dataset.known("valid")) if "valid" in dataset.splits else None
+        )
+        self.stop, done = StopRequests(), len(self.progress.history)
+        self.bar = tqdm(
+            desc="training", total=model.settings.epochs, initial=done, unit="epoch", disable=None if bars else True
+        )
+
+    def run(self) -> None:
+        self.validate_if_due()  # it may have been interrupted
+        while not self.is_finished():
+            self.stop.check()
+            if self.checkpoint and self.checkpoint.is_due:
+                self.save()
+            self.train_next_epoch()
+            self.validate_if_due()
+        if self.best:
+            self.model.load_state_dict(self.best)
+            return
+        self.step.publish()
+        self.progress.best_epoch = len(self.progress.history)
+        if not all(torch.isfinite(parameter).all() for parameter in self.model.parameters()):
+            raise NonFiniteError("a weight is not finite")
+
+    def is_finished(self) -> bool:
+        history, settings = self.progress.history, self.model.settings
+        is_validated = bool(history) and history[-1].valid_mrr is not None
+        return len(history) >= settings.epochs or (
+            is_validated and len(history) - self.progress.best_epoch >= settings.patience
+        )
+
+    def train_next_epoch(self) -> None:
+        start, epoch = time.perf_counter(), len(self.progress.history) + 1
+        loss = train_epoch(self.model, self.step, self.seed, epoch) / len(self.facts)
+        self.progress.history.append(Epoch(epoch, loss, time.perf_counter() - start, None))
+        self.bar.update()
+        if not math.isfinite(loss):
+            raise NonFiniteError("the loss is not finite")
+
+    def validate_if_due(self) -> None:
+        progress, settings, epoch = self.progress, self.model.settings, len(self.progress.history)
+        is_due = epoch and (epoch % settings.validate_every == 0 or epoch == settings.epochs)
+        if self.queries is None or not is_due or progress.history[-1].valid_mrr is not None:
+            return
+        self.step.publish()
+        with self.stop.interruptible():
+            valid = summarise(rank(self.model, self.queries, self.bars))
+        progress.history[-1] = progress.history[-1]._replace(valid_mrr=valid["mrr"])
+        self.bar.set_postfix(loss=progress.history[-1].loss, valid_mrr=valid["mrr"])
+        if progress.valid is None or valid["mrr"] > progress.valid["mrr"]:
+            progress.valid, progress.best_epoch = valid, epoch
+            self.best = {name: weights.clone() for name, weights in self.model.state_dict().items()}
+
+    def timed_progress(self) -> Progress:
+        self.progress.seconds = time.perf_counter() - self.began
+        return self.progress
+
+    def save(self) -> None:
+        if self.checkpoint:
+            self.step.publish()
+            step = {str(index): tensor for index, tensor in enumerate(self.step.state())}
+            self.checkpoint.save(
+                self.timed_progress(), {"model": self.model.state_dict(), "step": step, "best": self.best}
+            )

@@ -3,16 +3,17 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from reale.data.facts import ABSENT
+from reale.data.facts import ABSENT, Facts
 from reale.kernels.lanes import LANES, aligned_zeros, vector_count
 from reale.kernels.training import NO_SLOT, InnerFunctions, Tables, training_loop
 from reale.models.base import Model
-from reale.training.sampling import Sample
 
 UNUSED = -1
 ROWS_AT_ONCE = 4096
+DRAWS_AT_ONCE = 2**20
 
 
 def padded_columns(count: int, first: int = 0) -> np.ndarray:
@@ -57,9 +58,9 @@ class FusedForm(NamedTuple):
 
 
 class FusedStep:
-    def __init__(self, model: Model, form: FusedForm) -> None:
+    def __init__(self, model: Model, facts: Facts, form: FusedForm) -> None:
         self.settings = settings = model.settings
-        self.form = form
+        self.form, self.facts, self.entity_count = form, facts, model.shape.entities
         self.loop = training_loop(form.functions, form.layout, len(form.entities.columns) // LANES)
         draws_in_fact = model.shape.arity * (1 + settings.negatives)
         rows = len(form.entities.parameters[0])
@@ -79,15 +80,29 @@ class FusedStep:
             slots=np.zeros((model.shape.arity, 1 + settings.negatives), np.int32),
         )
 
-    def train(self, sample: Sample) -> float:
-        facts, settings, choices = sample.facts, self.settings, sample.choices
+    def train_epoch(self, random: np.random.Generator) -> float:
+        """The sum of the facts' losses. Negatives are uniform, unfiltered, and drawn for many batches at once."""
+        size, choices = self.settings.batch_size, 1 + self.settings.negatives
+        size *= max(1, DRAWS_AT_ONCE // (size * self.facts.entities.shape[1] * choices))
+        order, loss = random.permutation(len(self.facts)), 0.0
+        for first in range(0, len(order), size):
+            facts = self.facts[order[first : first + size]]
+            draws = random.integers(self.entity_count, size=(facts.arity.sum(), choices), dtype=np.int32)
+            draws[:, 0] = facts.entities[facts.entities != ABSENT]
+            loss += self.train(facts, draws, int(random.integers(2**63)))
+        return loss
+
+    def train(self, facts: Facts, draws: np.ndarray, key: int) -> float:
+        """`draws` has a row for each position of each fact: its entity, then replacements. `key` seeds dropout."""
         if self.form.rows_between_positions:
             position = np.nonzero(facts.entities != ABSENT)[1].astype(np.int32)
-            choices = choices + position[:, None] * self.form.rows_between_positions
-        starts = np.r_[0, np.cumsum(facts.arity)]
-        return self.loop(
-            self.tables, facts.relation, starts, choices.ravel(), settings.batch_size, settings.lr, sample.key
-        )
+            draws = draws + position[:, None] * self.form.rows_between_positions
+        starts, settings = np.r_[0, np.cumsum(facts.arity)], self.settings
+        return self.loop(self.tables, facts.relation, starts, draws.ravel(), settings.batch_size, settings.lr, key)
+
+    def state(self) -> list[Tensor]:
+        """Adagrad's sums. Writing to these tensors restores them."""
+        return [torch.from_numpy(table).chunk(2, 1)[1] for table in (self.tables.entities, self.tables.relations)]
 
     def publish(self) -> None:
         """Copy the trained values into the model."""

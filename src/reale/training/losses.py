@@ -41,14 +41,13 @@ def _pooled_softmax(model: DotProductModel, batch: Batch) -> Tensor:
     queries = model.fold(batch.relation, batch.entities)[0]
     true = (queries * model.candidates(batch.entities, positions(batch.entities))).sum(-1)
 
-    present = batch.entities != ABSENT
-    groups = [present]
-    if model.candidates_depend_on_position:
-        groups = [present & (positions(present) == position) for position in range(present.shape[1])]
-    losses = torch.zeros_like(true)
-    for position, rows in enumerate(groups):
-        scores = queries[rows] @ model.candidates(pool, position).T
+    present, losses = batch.entities != ABSENT, torch.zeros_like(true)
+    columns = range(present.shape[1]) if model.candidates_depend_on_position else [None]
+    for position in columns:
+        part = slice(None) if position is None else slice(position, position + 1)
+        rows = present[:, part] if model.runs_compiled else ...  # elsewhere, shapes stay fixed
+        scores = queries[:, part][rows] @ model.candidates(pool, position or 0).T
         # The answer is not its own rival, and a draw stands for count / len(pool) entities.
-        scores = scores.masked_fill_(pool == batch.entities[rows][:, None], torch.finfo(scores.dtype).min)
-        losses[rows] = softplus(scores.logsumexp(1) + math.log(count / len(pool)) - true[rows])
-    return losses.sum(1)
+        scores = scores.masked_fill(pool == batch.entities[:, part][rows][..., None], torch.finfo(scores.dtype).min)
+        losses[:, part][rows] = softplus(scores.logsumexp(-1) + math.log(count / len(pool)) - true[:, part][rows])
+    return (losses * present).sum(1)

@@ -1,40 +1,62 @@
-"""The tensor step's optimisers: PyTorch's, or compiled ones that take the same steps on the CPU."""
+"""Adagrad and Adam for the tensor step. They take PyTorch's steps, but keep all their state on the device."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from reale.kernels import optimizers as kernels
 from reale.kernels.lookups import RowGradients
 from reale.models.base import Model
 
 
-class TorchOptimizer:
+class Optimizer:
     def __init__(self, model: Model) -> None:
-        kind = torch.optim.Adam if model.settings.optimizer == "adam" else torch.optim.Adagrad
-        self.optimizer = kind(model.parameters(), lr=model.settings.lr)
+        self.parameters, self.lr, self.is_adam = (
+            list(model.parameters()),
+            model.settings.lr,
+            model.settings.optimizer == "adam",
+        )
+        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.means = [torch.zeros_like(parameter) for parameter in self.parameters if self.is_adam]
+        self.steps = torch.zeros((), dtype=torch.long, device=model.device)
+
+    def state(self) -> list[Tensor]:
+        return [self.steps, *self.squares, *self.means]
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
+        """The block in which gradients are computed."""
         yield
 
+    @torch.no_grad()
     def step(self) -> None:
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        self.steps += 1
+        if self.is_adam:
+            rate, correction = self.lr / (1 - kernels.BETA_1**self.steps), (1 - kernels.BETA_2**self.steps) ** -0.5
+        for index, parameter in enumerate(self.parameters):
+            if (gradient := parameter.grad) is None:
+                continue
+            square, parameter.grad = self.squares[index], None
+            if self.is_adam:
+                mean = self.means[index].lerp_(gradient, 1 - kernels.BETA_1)
+                square.mul_(kernels.BETA_2).addcmul_(gradient, gradient, value=1 - kernels.BETA_2)
+                parameter.addcdiv_(mean * rate, square.sqrt().mul_(correction).add_(kernels.ADAM_EPSILON), value=-1)
+            else:
+                square.addcmul_(gradient, gradient)
+                parameter.addcdiv_(gradient, square.sqrt().add_(kernels.ADAGRAD_EPSILON), value=-self.lr)
 
 
-class CompiledOptimizer:
-    """A batch costs Adagrad only the rows that it looked up."""
+class CompiledOptimizer(Optimizer):
+    """The same on the CPU, in one pass. A batch costs Adagrad only the rows that it looked up."""
 
     def __init__(self, model: Model) -> None:
-        self.parameters, self.settings = list(model.parameters()), model.settings
-        self.tables = [torch.atleast_2d(parameter.detach()).flatten(1) for parameter in self.parameters]
-        self.gradients = [RowGradients(table) for table in self.tables]
-        moments = 2 if self.settings.optimizer == "adam" else 1
-        self.moments = [np.zeros((moments, *table.shape), np.float32) for table in self.tables]
-        self.steps = np.zeros(len(self.parameters), int)
+        super().__init__(model)
+        self.gradients = [RowGradients(_matrix(parameter)) for parameter in self.parameters]
+        groups = [self.parameters, self.means, self.squares] if self.is_adam else [self.parameters, self.squares]
+        self.arrays = [[_matrix(tensor).numpy() for tensor in tensors] for tensors in zip(*groups, strict=True)]
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
@@ -49,18 +71,17 @@ class CompiledOptimizer:
                 RowGradients.withdraw(parameter)
 
     def step(self) -> None:
-        for index, (parameter, gradients) in enumerate(zip(self.parameters, self.gradients, strict=True)):
-            table, moments = self.tables[index].numpy(), self.moments[index]
+        self.steps += 1
+        for parameter, gradients, (table, *moments) in zip(self.parameters, self.gradients, self.arrays, strict=True):
             if parameter.grad is not None:
                 gradients.values += parameter.grad.to_dense().reshape(table.shape).numpy()
                 gradients.rows, parameter.grad = [np.arange(len(table))], None
-            if not gradients.rows:
-                continue
-            self.steps[index] += 1
-            if self.settings.optimizer == "adam":
-                kernels.adam(table, gradients.values, *moments, self.steps[index], self.settings.lr)
-            else:
-                kernels.adagrad_rows(
-                    table, gradients.values, *moments, np.concatenate(gradients.rows), self.settings.lr
-                )
+            if gradients.rows and self.is_adam:
+                kernels.adam(table, gradients.values, *moments, int(self.steps), self.lr)
+            elif gradients.rows:
+                kernels.adagrad_rows(table, gradients.values, *moments, np.concatenate(gradients.rows), self.lr)
             gradients.rows = []
+
+
+def _matrix(tensor: Tensor) -> Tensor:
+    return tensor.detach().view(len(tensor) if tensor.dim() > 1 else 1, -1)

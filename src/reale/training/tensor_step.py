@@ -1,47 +1,83 @@
-"""The step for any model on any device: a loss, autograd and an optimiser."""
+"""The step for any model on any device: a sampler, a loss, autograd and an optimiser."""
 
-from collections.abc import Iterator
-
+import numpy as np
 import torch
+from torch import Tensor
 
-from reale.data.facts import ABSENT
+from reale.data.facts import ABSENT, Facts
 from reale.models.base import Batch, Model
 from reale.training.losses import fact_losses
-from reale.training.optimizer import CompiledOptimizer, TorchOptimizer
-from reale.training.sampling import Sample
+from reale.training.optimizer import CompiledOptimizer, Optimizer
+from reale.training.sampling import Sampler
 
-
-def batches(sample: Sample, size: int, device: torch.device | str = "cpu") -> Iterator[Batch]:
-    """The sample's batches, each no wider than its largest fact needs."""
-    position, replacement = sample.variants()
-    for first in range(0, len(position), size):
-        rows = slice(first, first + size)
-        facts, variants = sample.facts[rows], (replacement[rows] != ABSENT).any(axis=0).sum()
-        arrays = (
-            facts.relation,
-            facts.entities[:, : facts.arity.max()],
-            position[rows, :variants],
-            replacement[rows, :variants],
-        )
-        yield Batch(*(torch.tensor(array, dtype=torch.long, device=device) for array in arrays))
+WARM_UP_BATCHES = 3  # CUDA's libraries set themselves up on first use, which a graph cannot record
 
 
 class TensorStep:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, facts: Facts) -> None:
         self.model = model
-        self.optimizer = CompiledOptimizer(model) if model.runs_compiled else TorchOptimizer(model)
+        self.relation, self.entities = (
+            torch.tensor(array, device=model.device).long() for array in (facts.relation, facts.entities)
+        )
+        self.sampler = Sampler(self.relation, self.entities, model.shape.entities, model.settings)
+        self.optimizer = CompiledOptimizer(model) if model.runs_compiled else Optimizer(model)
+        self.loss = torch.zeros((), device=model.device)
 
-    def train(self, sample: Sample) -> float:
-        model = self.model
-        torch.manual_seed(sample.key)
-        loss = torch.zeros((), device=model.device)
+    def train_epoch(self, random: np.random.Generator) -> float:
+        """The sum of the facts' losses."""
+        torch.manual_seed(int(random.integers(2**63)))
+        with torch.no_grad():
+            self.model.start_epoch(self.relation, self.entities)
+        self.loss.zero_()
         with self.optimizer.collecting():
-            for batch in batches(sample, model.settings.batch_size, model.device):
-                losses = fact_losses(model, batch)
-                losses.mean().backward()
-                self.optimizer.step()
-                loss += losses.detach().sum()
-        return loss.item()
+            for rows in torch.randperm(len(self.relation), device=self.model.device).split(
+                self.model.settings.batch_size
+            ):
+                self.train_rows(rows)
+        return self.loss.item()
+
+    def train_rows(self, rows: Tensor) -> None:
+        entities = self.entities[rows]
+        if self.model.runs_compiled:  # elsewhere, shapes stay fixed
+            entities = entities[:, : int((entities != ABSENT).any(0).sum())]
+        self.train_batch(self.sampler.draw(self.relation[rows], entities))
+
+    def train_batch(self, batch: Batch) -> None:
+        losses = fact_losses(self.model, batch)
+        losses.mean().backward()
+        self.optimizer.step()
+        self.loss += losses.detach().sum()
 
     def publish(self) -> None:
         """Nothing to do, since this step trains the model's own parameters."""
+
+    def state(self) -> list[Tensor]:
+        """What a checkpoint needs besides the model. Writing to these tensors restores it."""
+        return self.optimizer.state()
+
+
+class GraphStep(TensorStep):
+    """On a GPU, launching a step's small kernels takes longer than running them. A CUDA graph launches them as one."""
+
+    def __init__(self, model: Model, facts: Facts) -> None:
+        super().__init__(model, facts)
+        self.rows = torch.zeros(min(len(facts), model.settings.batch_size), dtype=torch.long, device=model.device)
+        self.stream = torch.cuda.Stream(model.device)
+        self.graph: torch.cuda.CUDAGraph | None = None
+        self.warm_ups = 0
+
+    def train_epoch(self, random: np.random.Generator) -> float:
+        self.stream.wait_stream(torch.cuda.current_stream(self.model.device))
+        with torch.cuda.device(self.model.device), torch.cuda.stream(self.stream):
+            return super().train_epoch(random)
+
+    def train_rows(self, rows: Tensor) -> None:
+        if len(rows) < len(self.rows) or self.warm_ups < WARM_UP_BATCHES:
+            self.warm_ups += 1
+            return super().train_rows(rows)
+        self.rows.copy_(rows)
+        if self.graph is None:
+            self.graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self.graph, stream=self.stream):
+                super().train_rows(self.rows)
+        self.graph.replay()

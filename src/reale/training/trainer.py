@@ -1,7 +1,6 @@
 """From a data set and settings to a run folder."""
 
 import logging
-import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,24 +11,22 @@ import torch
 from filelock import FileLock, Timeout
 
 from reale.data.facts import Dataset
+from reale.devices import device_name, find_device
 from reale.errors import RealeError
+from reale.files import digest, remove_scratch_files, write_csv
 from reale.models import model_class
 from reale.models.base import Shape
 from reale.models.dot_product import DotProductModel
-from reale.records import RECORD_FILE, Identity, Record, describe_hardware, describe_software
+from reale.records import HISTORY_FILE, MODEL_FILES, RECORD_FILE, Identity, Record, describe_hardware, describe_software
 from reale.runs import Run
-from reale.training.driver import Epoch, fit
+from reale.training.driver import fit
 from reale.training.losses import POOLED_LOSSES
+from reale.training.progress import Checkpoint, Epoch
 
 log = logging.getLogger(__name__)
 
 
-def find_device(name: str) -> torch.device:
-    try:
-        torch.zeros(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise RealeError(f"cannot use device '{name}': {str(error).splitlines()[0]}") from None
-    return torch.device(name)
+CHECKPOINT_SECONDS = 60
 
 
 def train(
@@ -39,10 +36,11 @@ def train(
     settings: Mapping[str, Any] | None = None,
     *,
     seed: int = 0,
-    device: str = "cpu",
+    device: str = "auto",
+    checkpoint_seconds: float = CHECKPOINT_SECONDS,
     progress: bool = False,
 ) -> Record:
-    """Train into `folder`, unless it already holds this very run. A diverged run's record has a `failure`."""
+    """Train into `folder`, or resume there, unless it holds this run finished. A diverged run has a `failure`."""
     kind = model_class(model)
     parsed = kind.Settings.parse(settings or {})
     if parsed.loss in POOLED_LOSSES and not issubclass(kind, DotProductModel):
@@ -52,41 +50,60 @@ def train(
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / ".lock", blocking=False):
-            if (folder / RECORD_FILE).exists():
-                record = Record.load(folder)
-                if not (differences := record.identity.differences(identity)):
-                    log.info("%s already holds this run", folder)
-                    return record
+            remove_scratch_files(folder)
+            record = earlier = _earlier_record(folder, identity)
+            if record and (record.failure or all((folder / name).exists() for name in MODEL_FILES)):
+                log.info("%s already holds this run", folder)
+            else:
+                # Named by all that decides the numbers, so another run's checkpoint is never resumed or replaced.
+                path = folder / f"checkpoint-{digest([identity.model_dump(), target.type])}.safetensors"
+                run, history = _fit_anew(dataset, identity, target, Checkpoint(path, checkpoint_seconds), progress)
+                record = run.record
                 if not record.failure:
-                    raise RealeError(
-                        f"{folder} holds a finished run with {'; '.join(differences)}. "
-                        "Choose another folder, or remove it"
-                    )
-            return _train_anew(dataset, folder, identity, target, progress)
+                    run.save_model(folder)
+                if not earlier:
+                    write_csv(folder / HISTORY_FILE, history)
+                    record.save(folder)  # last, since a record says that the run is whole
+            for checkpoint in folder.glob("checkpoint-????????????.safetensors"):
+                checkpoint.unlink()
+            return record
     except Timeout:
         raise RealeError(f"another command is training into {folder}") from None
 
 
-def _train_anew(dataset: Dataset, folder: Path, identity: Identity, device: torch.device, progress: bool) -> Record:
-    started, clock = datetime.now(UTC), time.perf_counter()
+def _earlier_record(folder: Path, identity: Identity) -> Record | None:
+    """The folder's record of this run. Another run may be replaced only if it failed."""
+    if not (folder / RECORD_FILE).exists():
+        return None
+    record = Record.load(folder)
+    differences = record.identity.differences(identity)
+    if differences and not record.failure:
+        raise RealeError(
+            f"{folder} holds a finished run with {'; '.join(differences)}. Choose another folder, or remove it"
+        )
+    return None if differences else record
+
+
+def _fit_anew(
+    dataset: Dataset, identity: Identity, device: torch.device, checkpoint: Checkpoint, bars: bool
+) -> tuple[Run, pd.DataFrame]:
     kind = model_class(identity.model)
     settings = kind.Settings.parse(identity.settings)
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.manual_seed(identity.seed)
         model = kind(Shape.of(dataset.vocabulary), settings).to(device)
-        outcome = fit(model, dataset, identity.seed, progress)
+        progress = fit(model, dataset, identity.seed, checkpoint, bars)
     record = Record(
         identity=identity,
         reduced_budget=settings.shortfalls(),
-        failure=outcome.failure,
-        epochs=len(outcome.history),
-        best_epoch=outcome.best_epoch,
-        valid=outcome.valid,
-        started=started.isoformat(timespec="seconds"),
-        training_seconds=sum(epoch.seconds for epoch in outcome.history),
-        total_seconds=time.perf_counter() - clock,
-        hardware=describe_hardware(str(device), torch.get_num_threads()),
+        failure=progress.failure,
+        epochs=len(progress.history),
+        best_epoch=progress.best_epoch,
+        valid=progress.valid,
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        training_seconds=sum(epoch.seconds for epoch in progress.history),
+        total_seconds=progress.seconds,
+        hardware=describe_hardware(device_name(device), torch.get_num_threads()),
         software=describe_software(),
     )
-    Run(record, model, dataset).save(folder, pd.DataFrame(outcome.history, columns=Epoch._fields))
-    return record
+    return Run(record, model, dataset), pd.DataFrame(progress.history, columns=Epoch._fields)

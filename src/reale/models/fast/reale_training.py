@@ -16,7 +16,7 @@ from reale.kernels.compiler import inner
 from reale.kernels.functions import add_repeats, dropout, dropout_at, noise_key, sigmoid, total
 from reale.kernels.lanes import LANES, Lanes, Row, lane_numbers, row, skip, spread, vector_count, where_less
 from reale.kernels.training import InnerFunctions, draw_slot
-from reale.models.cpu.reale_nonlinearity import CODES, value_and_slope
+from reale.models.fast.reale_nonlinearity import CODES, value_and_slope
 from reale.training.fused_step import UNUSED, FusedForm, Packing
 
 if TYPE_CHECKING:

@@ -29,7 +29,7 @@ from reale.kernels.lanes import (
     spread,
 )
 from reale.models.base import opened
-from reale.models.cpu.reale_nonlinearity import CODES, EXPONENT, SIGMOID, TANH, value_and_slope
+from reale.models.fast.reale_nonlinearity import CODES, EXPONENT, SIGMOID, TANH, value_and_slope
 
 if TYPE_CHECKING:
     from reale.models.base import CandidateScorer

@@ -53,10 +53,10 @@ score_candidates = compiled(_score_candidates)
 
 @torch.no_grad()
 def candidate_scorer(model: NaLP) -> CandidateScorer:
-    scale = torch.rsqrt(model.norm.get_buffer("running_var") + model.norm.eps)
+    scale = torch.rsqrt(model.norm.variance + model.norm.EPSILON)
     role_weights, entity_weights = (model.filters.weight * scale[:, None]).chunk(2, 1)
     filtered = in_blocks((model.entities.weight @ entity_weights.T).numpy())
-    shift = model.shift - model.norm.get_buffer("running_mean") * scale
+    shift = model.norm.shift - model.norm.mean * scale
     offsets = torch.cat([model.bias, torch.zeros_like(model.bias)])
     output = torch.cat([model.output.weight[0], model.output.bias])
 

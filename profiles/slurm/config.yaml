@@ -1,0 +1,15 @@
+# Add your cluster's slurm_partition and slurm_account under default-resources, if it has no defaults.
+executor: slurm
+jobs: 200
+retries: 3
+keep-going: true
+rerun-incomplete: true
+scheduler: greedy
+latency-wait: 60
+groups:
+  test: tests
+group-components:
+  tests: 4
+set-threads:
+  train: 2
+  test: 1

@@ -1,0 +1,34 @@
+"""Choosing a device, and threads."""
+
+import os
+
+import torch
+
+from reale.errors import RealeError
+
+
+def has_gpu() -> bool:
+    return torch.cuda.is_available()
+
+
+def find_device(name: str = "auto") -> torch.device:
+    """A PyTorch device that works here. `auto` is CUDA if there is a GPU, and otherwise the CPU."""
+    if name == "auto":
+        return torch.device("cuda" if has_gpu() else "cpu")
+    if name.startswith("cuda") and not torch.cuda.is_available():
+        cause = "no GPU is visible" if torch.backends.cuda.is_built() else "this build of PyTorch has no CUDA"
+        raise RealeError(f"cannot use device '{name}': {cause}. Use the device 'cpu' or 'auto'")
+    try:
+        torch.zeros(1, device=name).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise RealeError(f"cannot use device '{name}': {str(error).splitlines()[0]}") from None
+    return torch.device(name)
+
+
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def use_threads(threads: int | None) -> None:
+    if threads:
+        torch.set_num_threads(min(threads, os.cpu_count() or 1))

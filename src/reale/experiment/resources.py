@@ -1,0 +1,26 @@
+"""What to ask a cluster for. These are generous bounds; a job that runs out is retried with more, and resumes."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+LIBRARIES_MB = 1200
+TABLE_COPIES = 16  # weights, optimiser, gradients, best weights and checkpoint, for up to two tables
+SECONDS_PER_DRAWN_COORDINATE = 2e-8
+SECONDS_PER_RANKED_COORDINATE = 4e-10
+VALIDATE_EVERY = 25
+SHORTEST_MINUTES, LONGEST_MINUTES = 10, 24 * 60
+
+
+def memory_mb(statistics: Mapping[str, Any], settings: Mapping[str, Any], attempt: int) -> int:
+    tables = 4 * TABLE_COPIES * statistics["entities"] * settings["dim"]
+    facts = 150 * sum(statistics["queries"].values())
+    return attempt * (LIBRARIES_MB + (tables + facts) // 2**20)
+
+
+def minutes(statistics: Mapping[str, Any], settings: Mapping[str, Any], attempt: int, trains: bool) -> int:
+    queries, epochs = statistics["queries"], settings["epochs"] if trains else 0
+    drawn = epochs * queries["train"] * (1 + min(settings.get("negatives", 10), 30))
+    ranked = statistics["entities"] * (math.ceil(epochs / VALIDATE_EVERY) * queries["valid"] + queries["test"])
+    seconds = settings["dim"] * (drawn * SECONDS_PER_DRAWN_COORDINATE + ranked * SECONDS_PER_RANKED_COORDINATE)
+    return min(LONGEST_MINUTES, attempt * (SHORTEST_MINUTES + int(seconds / 60)))

@@ -1,0 +1,32 @@
+"""Choosing among trials by validation MRR, and dropping the weights of those that cannot be chosen."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from reale.records import MODEL_FILES, RECORD_FILE, Record
+
+
+def best_first(runs: Sequence[Path]) -> list[int]:
+    """The indices of the finished runs that did not fail. Ties keep the grid's order."""
+    valid = {index: Record.load(run).valid for index, run in enumerate(runs) if (run / RECORD_FILE).exists()}
+    mrr = {index: metrics["mrr"] for index, metrics in valid.items() if metrics}
+    return sorted(mrr, key=mrr.__getitem__, reverse=True)
+
+
+def drop_beaten_weights(folder: Path, searches: Sequence[Sequence[Sequence[str]]]) -> None:
+    """Keep the weights of each search's leader so far, and of any run that was once selected and tested.
+
+    `folder` holds one model's trials on one data set. A search is its trials, then its screening runs.
+    """
+    leaders, everyone = set(), set()
+    for trials, screening in searches:
+        runs = [folder / trial / "seed0" for trial in trials]
+        # Listed first, so that a run that finishes meanwhile is not dropped without being compared.
+        everyone |= {
+            run for trial in [*trials, *screening] if ((run := folder / trial / "seed0") / RECORD_FILE).exists()
+        }
+        leaders |= {runs[index] for index in best_first(runs)[:1]}
+    for run in everyone - leaders:
+        if not (run / "test.json").exists():
+            for name in MODEL_FILES:
+                (run / name).unlink(missing_ok=True)

@@ -1,1 +1,0 @@
-"""Compiled CPU forms of particular models. Each is tested against the model's plain definition."""

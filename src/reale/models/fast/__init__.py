@@ -1,0 +1,1 @@
+"""Fast paths of particular models. Each is tested against the model's plain definition."""
