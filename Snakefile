@@ -16,6 +16,7 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/search.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/theorems.smk"
 
 
 rule all:
@@ -24,4 +25,5 @@ rule all:
         collect(rules.table.output, table=TABLES),
         rules.dataset_table.output,
         rules.figure3.output,
+        rules.appendix_c3.output,
         rules.overview.output,

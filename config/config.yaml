@@ -1,6 +1,6 @@
 # The paper's protocol (Appendix D). README.md in this folder explains every key.
 results: results
-datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published]
+datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published, REL-ER-hard]
 models: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, hype, g-mpnn, boxe, reale]
 seeds: 3
 
@@ -10,6 +10,7 @@ screen_keep: 3
 
 data:
   REL-ER: {like: JF17K, elementary: 200, derived: 178, seed: 0}
+  REL-ER-hard: {hard: true, seed: 0}
 
 grids:
   reale:
@@ -45,10 +46,12 @@ grids:
 overrides: []
 
 left_out:
-  table3: [m-distmult, m-cp, rae, nalp, getd, hsimple, g-mpnn]
+  table3: &not_in_table3 [m-distmult, m-cp, rae, nalp, getd, hsimple, g-mpnn]
+  table3_hard: *not_in_table3
   table4: [rae, nalp, boxe]
 small_sampling: {negatives: 10, batch_size: 128}
 algebra_datasets: [REL-ER, REL-ER-published]
+hard_datasets: [REL-ER-hard]
 ablation_dataset: JF17K
 nonlinearities: [exponent, tanh, sigmoid]
 window_counts: [1, 2, 4, 5, 8, 10, 20, 25, 40, 50, 100, 200]

@@ -1,6 +1,6 @@
 # Every stage on small generated data, offline. Its figures say nothing about the paper's.
 results: results/demo
-datasets: [demo, demo-algebra]
+datasets: [demo, demo-algebra, demo-hard]
 seeds: 1
 
 data:
@@ -14,6 +14,11 @@ data:
     relations: [[2, 0.004], [2, 0.004], [2, 0.003], [3, 0.00002], [3, 0.00002], [4, 0.0000001]]
     derived: 24
     seed: 2
+  demo-hard:
+    hard: true
+    entities: 200
+    relations: [[2, 0.004], [2, 0.004], [2, 0.004], [3, 0.00002], [3, 0.00002], [3, 0.00002]]
+    derived: 14
 
 grids:
   reale:
@@ -35,5 +40,6 @@ grids:
   boxe: {recipe: [{lr: 0.01, margin: 6, temperature: 2}], dim: 64, epochs: 25}
 
 algebra_datasets: [demo-algebra]
+hard_datasets: [demo-hard]
 ablation_dataset: demo
 window_counts: [1, 4, 16, 32]

@@ -1,4 +1,5 @@
 import copy
+import re
 from pathlib import Path
 
 import numpy as np
@@ -112,3 +113,7 @@ def write_facts(path, facts):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join("\t".join(fact) + "\n" for fact in facts), encoding="utf-8")
     return path
+
+
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)

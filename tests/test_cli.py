@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 from helpers import labelled, write_facts
 
 from reale.data.loading import load_dataset
+from reale.data.split import training_data
 
 QUICK = ["--model", "reale", "--dim", 40, "--epochs", 30]
 
@@ -84,6 +86,8 @@ def test_a_label_is_not_saved_as_a_formula(reale, tmp_path):
         (["--set", "windw=2"], "unknown setting 'windw'"),
         (["--set", "window=500"], "window=500 is larger than dim=200"),
         (["--lr", "nan"], "setting lr=nan"),
+        (["--dim", "100000", "--negatives", "100000"], "GB"),
+        (["--set", "loss=full_softmax"], "dot product"),
         (["--epochs", "0"], "setting epochs=0"),
         (["--model", "realy"], "unknown model 'realy'"),
         (["--device", "cuda:99"], "cannot use device 'cuda:99'"),
@@ -111,3 +115,55 @@ def test_the_program_fails_without_a_traceback(tmp_path):
 def test_light_modules_stay_light(module, unwanted):
     code = f"import sys, reale.{module}; sys.exit('{unwanted}' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_split_is_seeded_and_matches_training_on_the_file(reale, toy_folder, tmp_path):
+    assert reale("split", toy_folder / "train.txt", "--out", tmp_path, "--seed", 4)[0] == 0
+    assert load_dataset(tmp_path).digest() == training_data(load_dataset(toy_folder / "train.txt"), 4).digest()
+
+
+def test_predict_one_query_or_a_file_of_them(reale, run, tmp_path):
+    one = json.loads(reale("predict", run, "--top", 3, "r0", "e1", "?", "--json")[1])
+    assert [list(answer) for answer in one] == [["rank", "entity", "score"]] * 3
+    (tmp_path / "queries.csv").write_text("r2,?,e1,e2\n\nr0,e1,?\nr2,?,e1,e2\n")
+    many = json.loads(reale("predict", run, "--file", tmp_path / "queries.csv", "--top", 3, "--json")[1])
+    assert many[0] == many[2] != one and [answer["entity"] for answer in many[1]] == [
+        answer["entity"] for answer in one
+    ]
+    table = pd.read_csv(io.StringIO(reale("predict", run, "--file", tmp_path / "queries.csv", "--top", 1)[1]))
+    assert table["line"].tolist() == [1, 3, 4] and table["entity"].tolist() == [
+        answers[0]["entity"] for answers in many
+    ]
+    whole = json.loads(reale("score", run, "r0", "e1", one[0]["entity"], "--json")[1])
+    assert whole[0]["score"] == pytest.approx(one[0]["score"], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("r0 E11 ?", "unknown entity 'E11'. Did you mean 'e11'"),
+        ("r00 e1 ?", "unknown relation 'r00'. Did you mean 'r0'"),
+        ("r0 e1 ? e2", "'r0' has arity 2, but was given 3"),
+        ("r0 ? ?", "exactly one open position"),
+        ("r0 e1 e2", "exactly one open position"),
+    ],
+)
+def test_a_bad_query_is_explained_with_its_line(reale, run, tmp_path, query, message):
+    assert message in reale("predict", run, *query.split())[2]
+    (tmp_path / "queries.txt").write_text(f"r0 e1 ?\n{query}\n")
+    status, output, errors = reale("predict", run, "--file", tmp_path / "queries.txt")
+    assert (status, output) == (1, "") and "queries.txt, line 2" in errors and message in errors
+
+
+def test_labels_stay_text_in_csv_and_exact_in_json(reale, tmp_path):
+    labels = ["=1+1", "007", "NA", "-x", "東京", '"Weird Al']
+    write_facts(tmp_path / "facts.txt", [("r", a, b) for a in labels for b in labels])
+    reale("train", tmp_path / "facts.txt", "--no-holdout", "--out", tmp_path / "run", *QUICK)
+    answers = json.loads(reale("predict", "--json", "--exclude", "none", tmp_path / "run", "--", "r", "-x", "?")[1])
+    assert (
+        {answer["entity"] for answer in answers}
+        == set(json.loads(reale("export", tmp_path / "run", "--json")[1]))
+        == set(labels)
+    )
+    exported = pd.read_csv(io.StringIO(reale("export", tmp_path / "run")[1]), dtype=str, keep_default_na=False)
+    assert set(exported["label"]) == {"'=1+1", "007", "NA", "'-x", "東京", '"Weird Al'} and exported.shape == (6, 41)

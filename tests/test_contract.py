@@ -165,6 +165,7 @@ def test_it_learns_a_toy_set_and_keeps_its_scores_when_saved(key, extra, teams, 
     record = train(teams, tmp_path, key, settings)
     assert record.valid["mrr"] > 0.3  # guessing gives 0.14
     run = Run.load(tmp_path)
+    assert (len(run.model.entity_vectors()), len(run.model.relation_vectors())) == (30, 2)
     assert summarise(evaluate(run, teams, "valid")) == record.valid
 
     torch.manual_seed(0)

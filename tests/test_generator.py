@@ -2,12 +2,13 @@ import math
 
 import numpy as np
 import pytest
-from helpers import labelled
+from helpers import labelled, write_facts
 
 from reale.algebra import operations as op
+from reale.algebra.definitions import ceiling, definitions, world_of
 from reale.algebra.generator import ground_truth, synthesize
+from reale.algebra.hard import hard_ground_truth
 from reale.algebra.hypergraph import Blueprint, EntityUrn
-from reale.data.derivations import read_derivations
 from reale.data.loading import load_dataset
 from reale.errors import RealeError
 
@@ -17,39 +18,61 @@ def by_definition(definition, sets):
     match definition:
         case op.Projection(_, positions):
             return {tuple(row[i] for i in positions) for row in source}
-        case op.EqualSelection(_, i, j):
-            return {row[:i] + row[i + 1 :] for row in source if row[i] == row[j]}
-        case op.ConstantSelection(_, i, entity):
-            return {row[:i] + row[i + 1 :] for row in source if row[i] == entity}
+        case op.Selection(_, i, j):
+            return {
+                row[:i] + row[i + 1 :] for row in source if row[i] == (row[j] if isinstance(j, int) else int(j[1:]))
+            }
         case op.Union():
             return source | other[0]
         case op.Difference():
             return source - other[0]
+        case op.Product():
+            return {left + right for left in source for right in other[0]}
+        case op.Join(_, _, i, j):
+            return {left + right[:j] + right[j + 1 :] for left in source for right in other[0] if left[i] == right[j]}
+
+
+def as_set(rows):
+    return set(map(tuple, rows.tolist()))
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_each_derived_relation_is_its_definition_on_sets(seed):
+@pytest.mark.parametrize(("build", "kinds"), [(ground_truth, 6), (hard_ground_truth, 8)])
+def test_each_derived_relation_is_its_definition_on_sets(build, kinds, seed):
     random = np.random.default_rng(seed)
-    truth = ground_truth(Blueprint.explicit(7, [(2, 0.4), (2, 0.4), (3, 0.2), (4, 0.1)], random), 80, random)
-    sets = {name: set(map(tuple, rows.tolist())) for name, rows in truth.tables.items()}
-    assert len(sets) == 84 and all(len(sets[name]) == len(rows) > 0 for name, rows in truth.tables.items())
-    assert set(truth.derivations()["operation"]) == {
-        "elementary",
-        "renaming",
-        "projection",
-        "selection",
-        "union",
-        "difference",
-    }
-    for name in truth.names[4:]:
-        definition = truth.definitions[name]
-        assert sets[name] == by_definition(definition, sets)
-        assert truth.depths[name] == 1 + max(truth.depths[operand.name] for operand in definition.operands())
+    blueprint = Blueprint(np.ones(8 if kinds == 6 else 200), [(2, 30), (2, 30), (3, 320), (3, 300), (4, 200)])
+    truth = build(blueprint, 60 if kinds == 6 else 16, random)
+    sets = {name: as_set(rows) for name, rows in truth.tables.items()}
+    assert all(len(sets[name]) == len(rows) > 0 for name, rows in truth.tables.items())
+    assert truth.derivations()["operation"].nunique() == kinds
+    for name, definition in truth.definitions.items():
+        if operands := definition.operands():
+            assert sets[name] == by_definition(definition, sets)
+            assert truth.depths[name] == 1 + max(truth.depths[operand.name] for operand in operands)
+            assert op.parse(str(definition)) == definition
+            for operand, rows in zip(operands, definition.implied(truth.world, truth.tables[name]), strict=True):
+                assert rows is None or as_set(rows) <= sets[operand.name]
 
 
-def test_equal_selection_drops_one_of_the_equal_positions():
-    selection = op.EqualSelection(op.Relation("r"), 0, 2)
-    assert selection.evaluate({"r": np.array([[1, 2, 1], [1, 2, 2]])}).tolist() == [[2, 1]]
+def test_the_hard_set_tests_every_operation_and_its_operands_overlap():
+    dataset = synthesize(hard=True)
+    operations = dataset.derivations["operation"].to_numpy()[dataset.splits["test"].relation]
+    assert min(np.sum(operations == name) for name in op.OPERATIONS) >= 200
+    world = world_of(dataset.known("all"), dataset.vocabulary)
+    for name, definition in definitions(dataset).items():
+        if isinstance(definition, op.Difference):
+            assert len(world.relations[name]) <= 0.8 * len(definition.left.evaluate(world))
+
+
+def test_the_ceiling_counts_what_follows_in_either_direction(tmp_path):
+    (tmp_path / "relations.csv").write_text(
+        "relation,arity,operation,depth,definition\nr,2,elementary,0,\ns,2,elementary,0,\n"
+        'flip,2,renaming,1,"renaming(r, (1, 0))"\npath,3,join,1,"join(r, s, 1, 0)"\n'
+    )
+    write_facts(tmp_path / "train.txt", [("flip", "b", "a"), ("s", "b", "c")])
+    write_facts(tmp_path / "test.txt", [("r", "a", "b"), ("s", "c", "a"), ("path", "a", "b", "c"), ("flip", "c", "c")])
+    expected = {"all": 0.5, "elementary": 0.5, "join": 1, "renaming": 0, "depth1": 0.5}
+    assert ceiling(load_dataset(tmp_path)) == expected
 
 
 @pytest.mark.parametrize(("entities", "arity"), [(30, 2), (30_000, 6), (1_000_000, 32)])
@@ -97,6 +120,22 @@ def test_impossible_parameters_are_refused(parameters, message):
         synthesize(**parameters)
 
 
-def test_the_authors_log_gives_operations_and_depths(tmp_path):
-    (tmp_path / "ops-logs.txt").write_text('some log\n{"0": 0, "1": 1, "2": 2}\n{"1": "setd", "2": "rename"}\n')
-    assert read_derivations(tmp_path).to_numpy().tolist() == [["elementary", 0], ["difference", 1], ["renaming", 2]]
+def test_the_authors_log_and_the_facts_give_the_definitions(tmp_path):
+    steps = ["Selection operation for relation 0", "New relation id 1", "Empty relation is created and deleted"]
+    steps += [
+        "Rename operation for relation 0",
+        "New relation id 1",
+        "Setd operation for relation 1 and 0",
+        "New relation id 2",
+    ]
+    (tmp_path / "ops-logs.txt").write_text(
+        "\n".join([*steps, '{"0": 0, "1": 1, "2": 2}', '{"1": "rename", "2": "setd"}'])
+    )
+    write_facts(tmp_path / "train.txt", ["0abc", "0def", "1bca", "2bca"])
+    dataset = load_dataset(tmp_path)
+    assert dataset.derivations.iloc[:, :2].to_numpy().tolist() == [
+        ["elementary", 0],
+        ["renaming", 1],
+        ["difference", 2],
+    ]
+    assert list(map(str, definitions(dataset).values())) == ["renaming('0', (1, 2, 0))", "difference('1', '0')"]

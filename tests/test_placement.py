@@ -46,4 +46,4 @@ def test_the_cpu_needs_no_place(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
     monkeypatch.setenv("REALE_DEVICE", "cpu")
     with placed() as device:
-        assert (device, os.environ["CUDA_VISIBLE_DEVICES"]) == ("cpu", "0,1")
+        assert (device, os.environ["CUDA_VISIBLE_DEVICES"]) == ("cpu", "")

@@ -1,9 +1,11 @@
 import csv
+import datetime
 import gzip
 import io
 import random
 import unicodedata
 
+import openpyxl
 import pytest
 from helpers import labelled, write_facts
 
@@ -11,8 +13,8 @@ from reale.data.loading import load_dataset
 from reale.data.reading import EXACT_TABS, FileFormat
 from reale.data.saving import save_dataset
 from reale.data.split import training_data
-from reale.data.statistics import describe
 from reale.errors import RealeError
+from reale.statistics import describe
 
 FACTS = [("sold", "drew", "alex", "book"), ("buyer", "alex", "book"), ("sold", "mike", "sam", "tv"), ("new", "tv")]
 AWKWARD = [
@@ -74,6 +76,21 @@ SAME_FACTS = {
 @pytest.mark.parametrize("form", SAME_FACTS)
 def test_ordinary_forms_give_the_same_facts(read, form):
     assert read(SAME_FACTS[form]) == FACTS
+
+
+def test_a_workbook_gives_its_cells_as_they_were_typed(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Sales"], [], ["relation", "who"], ["r", 7, "007", 2.5, True, datetime.date(2020, 1, 2)], ["s", "NA"]]:
+        book.active.append([None, *row])
+    book.save(tmp_path / "a.xlsx")
+    assert labelled(load_dataset(tmp_path / "a.xlsx"), "all") == [
+        ("r", "7", "007", "2.5", "TRUE", "2020-01-02"),
+        ("s", "NA"),
+    ]
+    book.active["C5"], book.active["D5"] = None, "late"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(RealeError, match="line 5: an empty cell"):
+        load_dataset(tmp_path / "a.xlsx")
 
 
 def test_gzip_and_a_named_encoding(read):

@@ -10,7 +10,7 @@ import sys
 import pandas as pd
 import pytest
 import yaml
-from helpers import ROOT
+from helpers import ROOT, code_blocks
 
 pytest.importorskip("snakemake")
 pytestmark = pytest.mark.xdist_group("workflow")
@@ -18,6 +18,7 @@ pytestmark = pytest.mark.xdist_group("workflow")
 TINY = {"entities": 40, "relations": [[2, 0.04], [2, 0.04], [3, 0.001]], "derived": 9}
 CONFIG = {
     "datasets": ["real", "algebra"],
+    "hard_datasets": [],
     "models": ["reale"],
     "seeds": 2,
     "data": {"real": TINY | {"seed": 3}, "algebra": {"like": "real", "elementary": 4, "derived": 6}},
@@ -72,8 +73,16 @@ def project(finished, tmp_path):
 
 
 def test_every_artifact_is_rendered(finished):
-    names = [f"table{n}.{kind}" for n in range(1, 6) for kind in ("csv", "md", "tex")]
-    for name in [*names, "figure3.csv", "figure3.png", "figure3.pdf", "runs.csv", "reproduction.csv"]:
+    names = [f"table{n}.{kind}" for n in [*range(1, 6), "3_hard"] for kind in ("csv", "md", "tex")]
+    for name in [
+        *names,
+        "figure3.csv",
+        "figure3.png",
+        "figure3.pdf",
+        "runs.csv",
+        "reproduction.csv",
+        "appendix_c3.tex",
+    ]:
         assert (finished.results / name).stat().st_size > 0
     finished.snakemake("--report", "report.html")
     assert (finished.folder / "report.html").exists()
@@ -97,6 +106,37 @@ def test_table_3_counts_every_test_fact_once_by_operation(finished):
     counts = pd.read_csv(finished.results / "table3.csv").set_index("Model").loc["#test tuples"]
     [test] = finished.results.glob("data/algebra/*/test.txt")
     assert counts["All"] == counts.filter(like="Operation").sum() == len(test.read_text().splitlines())
+
+
+def test_appendix_c3_has_each_renaming_for_each_seed(finished):
+    renamings, table = (pd.read_csv(finished.results / f"appendix_c3{name}.csv") for name in ("_renamings", ""))
+    assert set(renamings["seed"]) == {0, 1} and renamings["rank"].between(1, renamings["relations"]).all()
+    learned = pd.read_csv(finished.results / "table3.csv").filter(like="Operation").iloc[0]
+    assert table["Test MRR learned"].tolist() == [learned[f"Operation {name}"] for name in table["Operation"]] != []
+
+
+def test_only_selected_trials_keep_their_weights_and_a_new_winner_is_trained_again(project):
+    def runs_with(name):
+        return {path.parent for path in project.results.glob(f"runs/real/**/{name}")}
+
+    assert runs_with("weights.safetensors") == runs_with("test.json") < runs_with("record.json")
+    [loser] = runs_with("record.json") - runs_with("test.json")
+    changes = {
+        "grids": grid(lr=json.loads((loser / "record.json").read_text())["identity"]["settings"]["lr"]),
+        "seeds": 1,
+    }
+    project.snakemake("results/table4.csv", **changes)
+    assert loser in runs_with("weights.safetensors") and project.pending("results/table4.csv", **changes) == {}
+
+
+def test_a_user_s_model_and_data_join_by_config_entries(project, toy_folder):
+    (project.folder / "src/my_models.py").write_text(code_blocks("docs/adding-a-model.md", "python")[0])
+    changes = {"models": ["my_models:Diagonal"], "grids": {"my_models:Diagonal": {"dim": 16, "epochs": 3}}, "seeds": 1}
+    data = {"datasets": ["mine"], "data": {"mine": {"path": str(toy_folder / "train.txt")}}}
+    project.snakemake("results/table2.csv", "results/reproduction.csv", **changes, **data)
+    [row] = pd.read_csv(project.results / "table2.csv").to_dict("records")
+    assert row["Model"] == "Diagonal" and row["mine MRR"] > 0
+    assert set(pd.read_csv(project.results / "reproduction.csv").dropna(subset="measured")["table"]) == {"beyond"}
 
 
 def test_no_published_figure_stands_in_a_measured_cell(finished):

@@ -1,1 +1,38 @@
-"""Knowledge hypergraph completion."""
+"""Knowledge hypergraph completion. The functions load on first use, since torch takes a second to import."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from reale.errors import RealeError
+from reale.version import __version__
+
+if TYPE_CHECKING:
+    from reale.algebra.generator import synthesize
+    from reale.api import derive, embeddings, evaluate, load, predict, predict_many, ranks, score, separate, train
+    from reale.data.inputs import read
+
+__all__ = [
+    "RealeError",
+    "__version__",
+    "derive",
+    "embeddings",
+    "evaluate",
+    "load",
+    "predict",
+    "predict_many",
+    "ranks",
+    "read",
+    "score",
+    "separate",
+    "synthesize",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'reale' has no attribute '{name}'")
+    return getattr(
+        import_module({"read": "reale.data.inputs", "synthesize": "reale.algebra.generator"}.get(name, "reale.api")),
+        name,
+    )

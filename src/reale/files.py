@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import hashlib
 import json
 import os
@@ -57,12 +58,18 @@ def read_json(path: Path) -> Any:
         raise RealeError(f"{path} is damaged: {error}") from error
 
 
-def write_csv(path: Path, table: pd.DataFrame, float_format: str | None = None) -> None:
-    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def csv_text(table: pd.DataFrame, float_format: str | None = None) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     table = table.replace(FORMULA_START, "'", regex=True)
     table.columns = table.columns.str.replace(FORMULA_START, "'", regex=True)
+    return table.to_csv(index=False, float_format=float_format, lineterminator="\n")
+
+
+def write_csv(path: Path, table: pd.DataFrame, float_format: str | None = None) -> None:
+    """Compressed, if the name ends in .gz."""
+    content = csv_text(table, float_format).encode()
     with atomic(path) as scratch:
-        table.to_csv(scratch, index=False, float_format=float_format, lineterminator="\n")
+        scratch.write_bytes(gzip.compress(content, 6, mtime=0) if path.suffix == ".gz" else content)
 
 
 def digest(value: Any) -> str:

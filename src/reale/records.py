@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -39,19 +40,39 @@ class Identity(BaseModel):
         return [f"{key} {ours[key]}, not {theirs[key]}" for key in ours if key in theirs and ours[key] != theirs[key]]
 
 
+class Derivation(BaseModel):
+    definition: str
+    guarantee: str
+
+
 class Record(BaseModel):
     format_version: int = FORMAT_VERSION
     identity: Identity
-    reduced_budget: list[str]  # how the settings fall short of the model's published ones
-    failure: str | None
-    epochs: int
-    best_epoch: int
-    valid: dict[str, float | int] | None
+    reduced_budget: list[str] = []  # how the settings fall short of the model's published ones
+    failure: str | None = None
+    epochs: int = 0
+    best_epoch: int = 0
+    valid: dict[str, float | int] | None = None
     finished: str
-    training_seconds: float
-    total_seconds: float
+    training_seconds: float = 0
+    total_seconds: float = 0
     hardware: dict[str, str | int]
     software: dict[str, str]
+    derived: dict[str, Derivation] = {}  # the last relations, which were added without training
+
+    @classmethod
+    def untrained(cls, identity: Identity, device: str = "cpu", threads: int = 1) -> "Record":
+        return cls(
+            identity=identity,
+            finished=datetime.now(UTC).isoformat(timespec="seconds"),
+            hardware={
+                "processor": processor_name(),
+                "cores": os.cpu_count() or 1,
+                "threads": threads,
+                "device": device,
+            },
+            software=describe_software(),
+        )
 
     def save(self, folder: Path) -> None:
         write_json(folder / RECORD_FILE, self.model_dump())
@@ -75,10 +96,6 @@ def processor_name() -> str:
     description = Path("/proc/cpuinfo")
     match = re.search(r"model name\s*: (.*)", description.read_text()) if description.exists() else None
     return match[1] if match else platform.processor() or platform.machine()
-
-
-def describe_hardware(device: str, threads: int) -> dict[str, str | int]:
-    return {"processor": processor_name(), "cores": os.cpu_count() or 1, "threads": threads, "device": device}
 
 
 def describe_software() -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from reale.errors import NonFiniteError, RealeError
 from reale.files import atomic, read_json, write_json
 from reale.models import PAPER_MODELS, installed_models, model_class
 from reale.models.base import Model, Shape
-from reale.records import FACTS_FILE, LABELS_FILE, MODEL_FILES, WEIGHTS_FILE, Record
+from reale.records import FACTS_FILE, LABELS_FILE, MODEL_FILES, RECORD_FILE, WEIGHTS_FILE, Record
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,13 @@ class Run:
     record: Record
     model: Model
     dataset: Dataset  # the labels, and the facts that were known in training
+
+    def save(self, folder: str | Path) -> None:
+        """Write the run to a folder that holds none yet."""
+        if Path(folder, RECORD_FILE).exists():
+            raise RealeError(f"{folder} already holds a run. Choose another folder, or remove it")
+        self.save_model(Path(folder))
+        self.record.save(Path(folder))
 
     def save_model(self, folder: Path) -> None:
         write_json(folder / LABELS_FILE, asdict(self.dataset.vocabulary))
@@ -53,7 +60,11 @@ class Run:
             raise RealeError(f"the labels, settings and weights in {folder} do not fit together: {error}") from None
         tables = {name: table.numpy() for name, table in _load_tensors(folder / FACTS_FILE).items()}
         dataset = Dataset(vocabulary, {name: Facts(table[:, 0], table[:, 1:]) for name, table in tables.items()})
-        if dataset.digest() != record.identity.data_hash:
+        trained = slice(len(vocabulary.relations) - len(record.derived))
+        if (
+            replace(dataset, vocabulary=replace(vocabulary, relations=vocabulary.relations[trained])).digest()
+            != record.identity.data_hash
+        ):
             raise RealeError(f"{LABELS_FILE} or {FACTS_FILE} in {folder} is not the one that the run was trained on")
         return cls(record, model.eval(), dataset)
 

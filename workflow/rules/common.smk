@@ -26,7 +26,7 @@ RESULTS = os.path.normpath(config["results"])
 DATA = f"{RESULTS}/data/{{dataset}}/{{data}}"
 RUN = f"{RESULTS}/runs/{{dataset}}/{{model}}/{{trial}}/seed{{seed}}"
 SEARCH = f"{RESULTS}/searches/{{dataset}}/{{model}}/{{search}}"
-TABLES = ["table2", "table3", "table4", "table5"]
+TABLES = ["table2", "table3", "table3_hard", "table4", "table5"]
 REPORT_CODE = source_digest(SOURCE / "reale/report")
 
 
@@ -71,22 +71,26 @@ def trial_records(wildcards):
     return run_files(wildcards, trials, "record.json")
 
 
-def winner_tests(wildcards):
+def winner_tests(wildcards, name="test.json"):
     selection = read_json(Path(checkpoints.select.get(**wildcards).output[0]))
-    return run_files(wildcards, selection["winner"] or [], "test.json", config["seeds"])
+    return run_files(wildcards, selection["winner"] or [], name, config["seeds"])
 
 
 def cells(*tables):
-    """The tables' cells, each with the file that holds its search's result."""
+    """The tables' cells, each with the files that hold its search's result and its data's statistics."""
+    chosen = [cell._asdict() for cell in plan.cells if cell.table in tables]
     return [
-        {**cell._asdict(), "result": f"{SEARCH}/result.json".format(**cell._asdict())}
-        for cell in plan.cells
-        if cell.table in tables
+        {**cell, "result": f"{SEARCH}/result.json".format(**cell), "statistics": statistics_file(cell["dataset"])}
+        for cell in chosen
     ]
 
 
+def theorem_cells():
+    return [cell for cell in cells("table3", "table3_hard") if cell["model"] == "reale"]
+
+
 def result_files(*tables):
-    return sorted({cell["result"] for cell in cells(*tables)})
+    return sorted({cell[name] for cell in cells(*tables) for name in ("result", "statistics")})
 
 
 def note(name, contents):

@@ -1,13 +1,13 @@
 """Algorithms 2 and 3: REL-ER, a random hypergraph with relations derived from it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
+from reale.algebra import hard as harder
 from reale.algebra import operations as op
-from reale.algebra.hypergraph import MOST_RELATIONS, Blueprint, EntityUrn, check_size
+from reale.algebra.hypergraph import MOST_RELATIONS, Blueprint, EntityUrn
+from reale.algebra.truth import GroundTruth
 from reale.data.facts import Dataset, Facts, Vocabulary
 from reale.data.split import split_dropping_unseen
 from reale.errors import RealeError
@@ -18,49 +18,11 @@ DEFAULT_RELATIONS = [(2, 2e-3)] * 6 + [(3, 6e-6)] * 5 + [(4, 1.5e-8)] * 3
 ATTEMPTS_FOR_A_RELATION = 1000
 
 
-class GroundTruth:
-    """Named relations, each with its facts, definition and depth."""
-
-    def __init__(self) -> None:
-        self.tables: dict[str, np.ndarray] = {}
-        self.definitions: dict[str, op.Expression] = {}
-        self.depths: dict[str, int] = {}
-        self.names: list[str] = []
-        self.by_arity: dict[int, list[str]] = defaultdict(list)
-        self.size = 0
-
-    def add(self, rows: np.ndarray, definition: op.Expression | None = None) -> None:
-        name = f"r{len(self.names)}"
-        self.tables[name] = rows
-        self.definitions[name] = definition = definition or op.Relation(name)
-        self.depths[name] = max((1 + self.depths[str(operand)] for operand in definition.operands()), default=0)
-        self.names.append(name)
-        self.by_arity[rows.shape[1]].append(name)
-        self.size += len(rows)
-        check_size(self.size)
-
-    def derivations(self) -> pd.DataFrame:
-        rows = [
-            (
-                name,
-                self.tables[name].shape[1],
-                definition.operation,
-                self.depths[name],
-                str(definition) if self.depths[name] else "",
-            )
-            for name, definition in self.definitions.items()
-        ]
-        return pd.DataFrame(rows, columns=["relation", "arity", "operation", "depth", "definition"]).set_index(
-            "relation"
-        )
-
-
 def random_operation(truth: GroundTruth, urn: EntityUrn, random: np.random.Generator) -> op.Expression | None:
     """One of the six operations on relations drawn uniformly, or None if it does not apply to them."""
-    source = op.Relation(truth.names[random.integers(len(truth.names))])
-    arity = truth.tables[source.name].shape[1]
-    peers = truth.by_arity[arity]
-    other = op.Relation(peers[random.integers(len(peers))])
+    source, rows = truth.pick(random)
+    arity = rows.shape[1]
+    other = truth.pick(random, arity)[0]
     order = tuple(random.permutation(arity).tolist())
     match random.integers(6):
         case 0 if order != tuple(range(arity)):
@@ -68,9 +30,9 @@ def random_operation(truth: GroundTruth, urn: EntityUrn, random: np.random.Gener
         case 1 if arity > 1:
             return op.Projection(source, order[: random.integers(1, arity)])
         case 2 if arity > 1:
-            return op.EqualSelection(source, order[0], order[1])
+            return op.Selection(source, order[0], order[1])
         case 3 if arity > 1:
-            return op.ConstantSelection(source, order[0], int(urn.draw(1)[0]))
+            return op.Selection(source, order[0], truth.labels[urn.draw(1)[0]])
         case 4 if other != source:
             return op.Union(source, other)
         case 5 if other != source:
@@ -80,15 +42,13 @@ def random_operation(truth: GroundTruth, urn: EntityUrn, random: np.random.Gener
 
 def ground_truth(blueprint: Blueprint, derived: int, random: np.random.Generator) -> GroundTruth:
     """Algorithm 2. An operation applies to whole relations and makes a new one; empty results are discarded."""
-    truth, urn = GroundTruth(), EntityUrn(blueprint.frequencies, random)
+    truth, urn = GroundTruth(len(blueprint.frequencies)), EntityUrn(blueprint.frequencies, random)
     for arity, size in blueprint.relations:
         if size:
             truth.add(urn.relation(arity, size))
-    if not any(arity > 1 for arity in truth.by_arity):
-        raise RealeError("these parameters give no fact with two entities or more. Raise a probability")
     for _ in range(derived):
         for _ in range(ATTEMPTS_FOR_A_RELATION):
-            if (definition := random_operation(truth, urn, random)) and len(rows := definition.evaluate(truth.tables)):
+            if (definition := random_operation(truth, urn, random)) and len(rows := definition.evaluate(truth.world)):
                 truth.add(rows, definition)
                 break
     return truth
@@ -101,6 +61,7 @@ def synthesize(
     entities: int | None = None,
     relations: Sequence[tuple[int, float]] | None = None,
     derived: int | None = None,
+    hard: bool = False,
     seed: int = 0,
 ) -> Dataset:
     """Algorithm 3: `elementary` relations shaped `like` a data set, or the given (arity, probability) ones."""
@@ -111,11 +72,16 @@ def synthesize(
     random = np.random.default_rng(seed)
     if like:
         blueprint = Blueprint.like(like, elementary or PAPER_ELEMENTARY, random)
+    elif hard and not (entities or relations):
+        blueprint = harder.DEFAULT_BLUEPRINT
     else:
         blueprint = Blueprint.explicit(entities or DEFAULT_ENTITIES, relations or DEFAULT_RELATIONS, random)
     if derived is None:
-        derived = len(blueprint.relations) * PAPER_DERIVED // PAPER_ELEMENTARY
-    truth = ground_truth(blueprint, derived, random)
+        count = len(blueprint.relations)
+        derived = count * harder.DERIVED_FOR_ELEMENTARY if hard else count * PAPER_DERIVED // PAPER_ELEMENTARY
+    if not any(arity > 1 and size for arity, size in blueprint.relations):
+        raise RealeError("these parameters give no fact with two entities or more. Raise a probability")
+    truth = (harder.hard_ground_truth if hard else ground_truth)(blueprint, derived, random)
 
     # As in the published set, relations of one entity serve as operands but are in no split.
     tables = list(truth.tables.values())
@@ -125,5 +91,6 @@ def synthesize(
     splits = split_dropping_unseen(facts, random)
     if not all(splits.values()):
         raise RealeError("these parameters give too few facts for a validation and a test set. Raise a probability")
-    labels = [f"e{entity}" for entity in range(len(blueprint.frequencies))]
-    return Dataset(Vocabulary(labels, truth.names, [rows.shape[1] for rows in tables]), splits, truth.derivations())
+    return Dataset(
+        Vocabulary(truth.labels, truth.names, [rows.shape[1] for rows in tables]), splits, truth.derivations()
+    )

@@ -1,37 +1,80 @@
 """The operations of relational algebra, as expressions that evaluate on sets of facts.
 
-A relation's facts are an array [facts, arity] of distinct rows. Positions count from 0.
+A relation's facts are an array [facts, arity] of distinct rows of entity numbers. Positions count from 0.
+An expression prints as the text that `parse` reads back.
 """
 
 from __future__ import annotations
 
+import ast
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import ClassVar
+from keyword import iskeyword
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from reale.data.facts import first_rows, row_ids
+from reale.errors import RealeError
 
-Tables = Mapping[str, np.ndarray]
+
+class World(NamedTuple):
+    """What names stand for."""
+
+    relations: Mapping[str, np.ndarray]
+    entities: Mapping[str, int]
 
 
 def distinct(rows: np.ndarray) -> np.ndarray:
     return rows[first_rows(row_ids(rows.T))]
 
 
+def is_among(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    ids = row_ids(np.r_[rows, others].T)
+    return np.isin(ids[: len(rows)], ids[len(rows) :])
+
+
 @dataclass(frozen=True)
 class Expression:
     operation: ClassVar[str]
 
-    def evaluate(self, tables: Tables) -> np.ndarray:
+    def evaluate(self, world: World) -> np.ndarray:
+        return self.apply(world, *(operand.evaluate(world) for operand in self.operands()))
+
+    def apply(self, world: World, *rows: np.ndarray) -> np.ndarray:
+        """The result, from the operands' facts."""
         raise NotImplementedError
+
+    def implied(self, world: World, result: np.ndarray) -> list[np.ndarray | None]:
+        """For each operand, the facts that it must hold for `result` to hold, if any follow."""
+        return [None] * len(self.operands())
+
+    def result_arity(self, *arities: int) -> int | None:
+        """None if the operation does not apply to operands of these arities."""
+        raise NotImplementedError
+
+    def arity(self, arities: Mapping[str, int]) -> int:
+        given = [operand.arity(arities) for operand in self.operands()]
+        if not (arity := self.result_arity(*given)):
+            raise RealeError(f"{self} does not apply to arity {' and '.join(map(str, given))}. Positions count from 0")
+        return arity
 
     def operands(self) -> list[Expression]:
         return [value for value in vars(self).values() if isinstance(value, Expression)]
 
+    def expanded(self, definitions: Mapping[str, Expression]) -> Expression:
+        """The same, with each of these relations replaced by its definition."""
+        if isinstance(self, Relation):
+            return definitions.get(self.name, self)
+        return type(self)(
+            *(part.expanded(definitions) if isinstance(part, Expression) else part for part in vars(self).values())
+        )
+
     def __str__(self) -> str:
-        return f"{self.operation}({', '.join(str(getattr(self, field.name)) for field in fields(self))})"
+        values = (str(value) if isinstance(value, Expression) else repr(value) for value in vars(self).values())
+        return f"{self.operation}({', '.join(values)})"
 
 
 @dataclass(frozen=True)
@@ -39,11 +82,16 @@ class Relation(Expression):
     operation = "elementary"
     name: str
 
-    def evaluate(self, tables: Tables) -> np.ndarray:
-        return tables[self.name]
+    def evaluate(self, world: World) -> np.ndarray:
+        return world.relations[self.name]
+
+    def arity(self, arities: Mapping[str, int]) -> int:
+        if self.name not in arities:
+            raise RealeError.unknown("relation", self.name, arities)
+        return arities[self.name]
 
     def __str__(self) -> str:
-        return self.name
+        return self.name if self.name.isidentifier() and not iskeyword(self.name) else repr(self.name)
 
 
 @dataclass(frozen=True)
@@ -54,8 +102,12 @@ class Projection(Expression):
     source: Expression
     positions: tuple[int, ...]
 
-    def evaluate(self, tables: Tables) -> np.ndarray:
-        return distinct(self.source.evaluate(tables)[:, self.positions])
+    def apply(self, world: World, *rows: np.ndarray) -> np.ndarray:
+        return distinct(rows[0][:, self.positions])
+
+    def result_arity(self, *arities: int) -> int | None:
+        is_valid = len(set(self.positions) & set(range(arities[0]))) == len(self.positions)
+        return len(self.positions) if is_valid else None
 
 
 @dataclass(frozen=True)
@@ -64,39 +116,43 @@ class Renaming(Projection):
 
     operation = "renaming"
 
+    def implied(self, world: World, result: np.ndarray) -> list[np.ndarray | None]:
+        return [result[:, np.argsort(self.positions)]]
+
+    def result_arity(self, *arities: int) -> int | None:
+        return arities[0] if sorted(self.positions) == list(range(arities[0])) else None
+
 
 @dataclass(frozen=True)
-class EqualSelection(Expression):
-    """The facts whose `position` equals their `other` position, without `position`."""
+class Selection(Expression):
+    """The facts whose `position` equals another position, or the entity with a label, without `position`."""
 
     operation = "selection"
     source: Expression
     position: int
-    other: int
+    equals: int | str
 
-    def evaluate(self, tables: Tables) -> np.ndarray:
-        rows = self.source.evaluate(tables)
-        return np.delete(rows[rows[:, self.position] == rows[:, self.other]], self.position, axis=1)
+    def _required(self, world: World, rest: np.ndarray) -> Any:
+        if isinstance(self.equals, int):
+            return rest[:, self.equals - (self.equals > self.position)]
+        if self.equals not in world.entities:
+            raise RealeError.unknown("entity", self.equals, world.entities)
+        return world.entities[self.equals]
 
-    def __str__(self) -> str:
-        return f"selection({self.source}, #{self.position} = #{self.other})"
+    def apply(self, world: World, *rows: np.ndarray) -> np.ndarray:
+        rest = np.delete(rows[0], self.position, axis=1)
+        return rest[rows[0][:, self.position] == self._required(world, rest)]
 
+    def implied(self, world: World, result: np.ndarray) -> list[np.ndarray | None]:
+        return [np.insert(result, self.position, self._required(world, result), axis=1)]
 
-@dataclass(frozen=True)
-class ConstantSelection(Expression):
-    """The facts that have `entity` at `position`, without that position."""
-
-    operation = "selection"
-    source: Expression
-    position: int
-    entity: int
-
-    def evaluate(self, tables: Tables) -> np.ndarray:
-        rows = self.source.evaluate(tables)
-        return np.delete(rows[rows[:, self.position] == self.entity], self.position, axis=1)
-
-    def __str__(self) -> str:
-        return f"selection({self.source}, #{self.position} = e{self.entity})"
+    def result_arity(self, *arities: int) -> int | None:
+        others = set(range(arities[0])) - {self.position}
+        return (
+            len(others)
+            if len(others) < arities[0] and (isinstance(self.equals, str) or self.equals in others)
+            else None
+        )
 
 
 @dataclass(frozen=True)
@@ -105,8 +161,11 @@ class Union(Expression):
     left: Expression
     right: Expression
 
-    def evaluate(self, tables: Tables) -> np.ndarray:
-        return distinct(np.r_[self.left.evaluate(tables), self.right.evaluate(tables)])
+    def apply(self, world: World, *rows: np.ndarray) -> np.ndarray:
+        return distinct(np.concatenate(rows))
+
+    def result_arity(self, *arities: int) -> int | None:
+        return arities[0] if arities[0] == arities[1] else None
 
 
 @dataclass(frozen=True)
@@ -115,7 +174,89 @@ class Difference(Expression):
     left: Expression
     right: Expression
 
-    def evaluate(self, tables: Tables) -> np.ndarray:
-        left = self.left.evaluate(tables)
-        ids = row_ids(np.r_[left, self.right.evaluate(tables)].T)
-        return left[~np.isin(ids[: len(left)], ids[len(left) :])]
+    def apply(self, world: World, *rows: np.ndarray) -> np.ndarray:
+        return rows[0][~is_among(*rows)]
+
+    def implied(self, world: World, result: np.ndarray) -> list[np.ndarray | None]:
+        return [result, None]
+
+    result_arity = Union.result_arity
+
+
+@dataclass(frozen=True)
+class Product(Expression):
+    """Each fact of the left, followed by each fact of the right."""
+
+    operation = "product"
+    left: Expression
+    right: Expression
+
+    def apply(self, world: World, *rows: np.ndarray) -> np.ndarray:
+        left, right = rows
+        return np.c_[np.repeat(left, len(right), axis=0), np.tile(right, (len(left), 1))]
+
+    def implied(self, world: World, result: np.ndarray) -> list[np.ndarray | None]:
+        return [distinct(part) for part in np.hsplit(result, [self.left.evaluate(world).shape[1]])]
+
+    def result_arity(self, *arities: int) -> int | None:
+        return sum(arities)
+
+
+@dataclass(frozen=True)
+class Join(Expression):
+    """The product's facts whose left and right positions agree, without the right one."""
+
+    operation = "join"
+    left: Expression
+    right: Expression
+    left_position: int
+    right_position: int
+
+    def apply(self, world: World, *rows: np.ndarray) -> np.ndarray:
+        keys = [
+            pd.DataFrame({"key": side[:, at]}).reset_index() for side, at in zip(rows, self._positions(), strict=True)
+        ]
+        pairs = keys[0].merge(keys[1], on="key")
+        return np.c_[rows[0][pairs["index_x"]], np.delete(rows[1], self.right_position, axis=1)[pairs["index_y"]]]
+
+    def implied(self, world: World, result: np.ndarray) -> list[np.ndarray | None]:
+        left, rest = np.hsplit(result, [self.left.evaluate(world).shape[1]])
+        return [distinct(left), distinct(np.insert(rest, self.right_position, left[:, self.left_position], axis=1))]
+
+    def result_arity(self, *arities: int) -> int | None:
+        return (
+            sum(arities) - 1
+            if all(0 <= at < arity for at, arity in zip(self._positions(), arities, strict=True))
+            else None
+        )
+
+    def _positions(self) -> tuple[int, int]:
+        return self.left_position, self.right_position
+
+
+OPERATIONS: dict[str, type[Expression]] = {
+    kind.operation: kind for kind in (Renaming, Projection, Selection, Union, Difference, Product, Join)
+}
+
+
+def parse(text: str) -> Expression:
+    """Read an expression such as `union(bought, renaming(sold, (1, 0, 2)))`. No code is run."""
+
+    def expression(node: ast.expr) -> Expression:
+        if not isinstance(node, ast.Call):
+            return Relation(node.id if isinstance(node, ast.Name) else str(ast.literal_eval(node)))
+        kind = OPERATIONS[ast.unparse(node.func)]
+        return kind(*(argument(field.type, part) for field, part in zip(fields(kind), node.args, strict=True)))
+
+    def argument(kind: object, node: ast.expr) -> Any:
+        if kind == "Expression":
+            return expression(node)
+        value = ast.literal_eval(node)
+        if kind == "tuple[int, ...]":
+            return tuple(map(operator.index, value))
+        return value if kind == "int | str" and isinstance(value, str) else operator.index(value)
+
+    try:
+        return expression(ast.parse(text.strip(), mode="eval").body)
+    except (SyntaxError, ValueError, KeyError, TypeError):
+        raise RealeError(f"cannot read the expression {text}. The operations are {', '.join(OPERATIONS)}") from None

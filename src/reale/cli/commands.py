@@ -1,78 +1,70 @@
-"""What each command does. Those that need torch import it themselves, since that takes a second."""
+"""What each command does. `reale` loads torch only for those that need it, since that takes a second."""
 
 import json
+import sys
 from argparse import Namespace
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from reale.algebra import generator
+import reale
 from reale.cli.parser import SETTING_OPTIONS
 from reale.data.facts import Dataset
-from reale.data.loading import load_dataset
-from reale.data.reading import FileFormat
+from reale.data.reading import FileFormat, read_facts
 from reale.data.saving import save_dataset
-from reale.data.split import training_data
-from reale.data.statistics import describe
+from reale.data.split import split_dataset
 from reale.errors import RealeError
-from reale.files import write_csv
+from reale.files import csv_text, write_csv
 from reale.ranking.metrics import METRICS, summarise, summarise_by
+from reale.statistics import describe
+
+if TYPE_CHECKING:
+    from reale.prediction import Line
+    from reale.runs import Run
 
 
 def inspect(options: Namespace) -> None:
-    statistics = describe(_load(options))
+    statistics = describe(_read(options))
     if options.json:
         return _print_json(statistics)
     for name, value in statistics.items():
-        text = (
-            "   ".join(f"{key}: {count:,}" for key, count in value.items()) if isinstance(value, dict) else f"{value:,}"
-        )
-        if text:
-            print(f"{name.replace('_', ' '):<24}{text}")
+        parts = {f"{key}: ": part for key, part in value.items()} if isinstance(value, dict) else {"": value}
+        if parts:
+            print(
+                f"{name.replace('_', ' '):<24}" + "   ".join(f"{key}{round(part, 3):,}" for key, part in parts.items())
+            )
+
+
+def split(options: Namespace) -> None:
+    dataset = _read(options)
+    if "all" not in dataset.splits:
+        raise RealeError(f"{options.data} is already split. Give one file of facts")
+    _save(split_dataset(dataset, options.seed), options)
 
 
 def synthesize(options: Namespace) -> None:
-    parameters = {name: getattr(options, name) for name in ("elementary", "entities", "relations", "derived", "seed")}
-    dataset = generator.synthesize(like=load_dataset(options.like) if options.like else None, **parameters)
-    save_dataset(dataset, options.out)
-    print(f"{options.out}: {', '.join(f'{len(facts):,} {name}' for name, facts in dataset.splits.items())} facts")
+    names = "elementary", "entities", "relations", "derived", "hard", "seed"
+    like = reale.read(options.like) if options.like else None
+    _save(reale.synthesize(like=like, **{name: getattr(options, name) for name in names}), options)
 
 
 def train(options: Namespace) -> None:
     from reale.devices import use_threads
-    from reale.training import trainer
+    from reale.models import model_class
 
     use_threads(options.threads)
     settings = {name: getattr(options, name) for name in SETTING_OPTIONS if getattr(options, name) is not None}
-    dataset = training_data(_load(options), options.seed, options.holdout)
-    record = trainer.train(
-        dataset,
-        options.out,
-        options.model,
-        settings | dict(options.set),
-        seed=options.seed,
-        device=options.device,
-        checkpoint_seconds=options.checkpoint_seconds,
-        progress=True,
-    )
-    if record.failure:
-        raise RealeError(f"training failed: {record.failure}. Try a lower --lr")
+    settings |= dict(options.set)
+    model_class(options.model).Settings.parse(settings)  # before the data, which can take a while
+    how = {name: getattr(options, name) for name in ("model", "seed", "holdout", "device", "checkpoint_seconds")}
+    record = reale.train(_read(options), options.out, **how, **settings).record
     quality = f", with validation MRR {record.valid['mrr']:.4f}" if record.valid else ""
     print(f"{options.out}: kept epoch {record.best_epoch} of {record.epochs}{quality}")
 
 
 def evaluate(options: Namespace) -> None:
-    from reale.devices import find_device, use_threads
-    from reale.ranking import evaluation
-    from reale.runs import Run
-
-    use_threads(options.threads)
-    run, dataset = Run.load(options.run, options.model), _load(options)
-    if options.by in ("operation", "depth") and dataset.derivations is None:
-        raise RealeError(f"--by {options.by} needs a folder with the relations.csv that 'reale synthesize' writes")
-    run.model.to(find_device(options.device))
-    ranks = evaluation.evaluate(run, dataset, options.split, holdout=options.holdout, progress=True)
+    ranks = reale.ranks(_load(options), _read(options), options.split, holdout=options.holdout, progress=True)
     if options.ranks:
         write_csv(options.ranks, ranks)
     overall, groups = summarise(ranks), summarise_by(ranks, options.by) if options.by else {}
@@ -82,9 +74,86 @@ def evaluate(options: Namespace) -> None:
     print(table[[*METRICS, "mean_tie_mrr", "queries"]].to_string(float_format="{:.4f}".format))
 
 
-def _load(options: Namespace) -> Dataset:
-    form = FileFormat(**{field.name: getattr(options, field.name) for field in fields(FileFormat)})
-    return load_dataset(options.data, form)
+def predict(options: Namespace) -> None:
+    run = _load(options)
+    lines, numbers = _lines(run, options)
+    answers = reale.predict_many(run, lines, top=options.top, exclude=options.exclude)
+    query = answers.pop("query").to_numpy()
+    if options.json:
+        lists: list[list[Any]] = [[] for _ in lines]
+        for index, answer in zip(query, answers.to_dict("records"), strict=True):
+            lists[index].append(answer)
+        _print_json(lists if options.file else lists[0])
+    elif options.file:
+        sys.stdout.write(
+            csv_text(pd.concat([_shown(lines, numbers, "query").iloc[query].reset_index(drop=True), answers], axis=1))
+        )
+    else:
+        print(
+            answers.to_string(index=False, float_format="{:.4f}".format) if len(answers) else "every entity is excluded"
+        )
+
+
+def score(options: Namespace) -> None:
+    run = _load(options)
+    lines, numbers = _lines(run, options)
+    scores = reale.score(run, lines)
+    if options.json:
+        _print_json(scores.to_dict("records"))
+    elif options.file:
+        sys.stdout.write(csv_text(_shown(lines, numbers, "fact").assign(score=scores["score"])))
+    else:
+        print(f"{scores['score'][0]:.4f}")
+
+
+def export(options: Namespace) -> None:
+    table = reale.embeddings(_load(options), options.of)
+    if options.json:
+        return _print_json(dict(zip(table.index, table.to_numpy().tolist(), strict=True)))
+    sys.stdout.write(csv_text(table.reset_index()))
+
+
+def derive(options: Namespace) -> None:
+    run, guarantee = reale.derive(_load(options), options.name, options.definition)
+    run.save(options.out)
+    print(f"{options.out}: added {options.name} (guarantee: {guarantee})")
+
+
+def _form(options: Namespace) -> dict[str, Any]:
+    return {field.name: getattr(options, field.name) for field in fields(FileFormat)}
+
+
+def _read(options: Namespace) -> Dataset:
+    return reale.read(options.data, **_form(options))
+
+
+def _load(options: Namespace) -> "Run":
+    from reale.devices import use_threads
+
+    use_threads(options.threads)
+    return reale.load(options.run, model=options.model, device=options.device)
+
+
+def _lines(run: "Run", options: Namespace) -> tuple[list["Line"], Any]:
+    """The fact on the command line or those in a file, and their line numbers."""
+    from reale.prediction import Line, lines_of
+
+    if bool(options.file) == bool(options.fact):
+        raise RealeError("give either a relation and its entities, or --file")
+    if options.fact:
+        return [Line(options.fact)], [1]
+    table = read_facts(options.file, FileFormat(**_form(options)), run.dataset.vocabulary.relations)
+    return lines_of(table, str(options.file)), table.lines
+
+
+def _shown(lines: list["Line"], numbers: Any, title: str) -> pd.DataFrame:
+    texts = [f"{line.labels[0]}({', '.join(map(str, line.labels[1:]))})" for line in lines]
+    return pd.DataFrame({"line": numbers, title: texts})
+
+
+def _save(dataset: Dataset, options: Namespace) -> None:
+    save_dataset(dataset, options.out)
+    print(f"{options.out}: {', '.join(f'{len(facts):,} {name}' for name, facts in dataset.splits.items())} facts")
 
 
 def _print_json(value: Any) -> None:

@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
+from typing import Any
 
-from reale.models import installed_models
+from reale.models import DEFAULT_MODEL, installed_models
 from reale.version import __version__
 
 DATA_HELP = "a folder with train, valid and test files, one file of facts, or the name of a public data set"
@@ -60,23 +61,50 @@ def add_machine_options(parser: ArgumentParser) -> None:
     parser.add_argument("--threads", metavar="N", type=positive, help="(default: one for each core)")
 
 
+class Command(ArgumentParser):
+    """Options may stand between a run and its labels."""
+
+    is_parsing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self.is_parsing or "--" in args:
+            return super().parse_known_args(args, namespace)
+        self.is_parsing = True
+        return self.parse_known_intermixed_args(args, namespace)
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="reale", description="Fill in the missing argument of facts such as sold(drew, ?, book)."
     )
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=Command)
 
     def add_command(name: str, summary: str) -> ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        return commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:])
+
+    def add_run_command(name: str, summary: str) -> ArgumentParser:
+        command = add_command(name, summary)
+        command.add_argument("run", metavar="RUN", type=Path, help="a folder made by 'reale train'")
+        command.add_argument(
+            "--model", metavar="MODULE:CLASS", help="allow importing the run's model, if it is your own"
+        )
+        add_machine_options(command)
+        return command
 
     inspect = add_command("inspect", "count a data set's entities, relations and facts")
     inspect.add_argument("data", metavar="DATA", help=DATA_HELP)
-    inspect.add_argument("--json", action="store_true", help="print JSON")
-    add_file_options(inspect)
+
+    split = add_command("split", "divide one file into train, valid and test, with every label in train")
+    split.add_argument("data", metavar="FILE")
+    split.add_argument("--out", metavar="DIR", type=Path, required=True)
+    split.add_argument("--seed", metavar="N", type=whole, default=0)
 
     synthesize = add_command("synthesize", "generate a data set whose relations follow from one another")
     synthesize.add_argument("--out", metavar="DIR", type=Path, required=True)
+    synthesize.add_argument(
+        "--hard", action="store_true", help="overlapping operands, large selections, products, joins"
+    )
     synthesize.add_argument("--seed", metavar="N", type=whole, default=0)
     synthesize.add_argument("--like", metavar="DATA", help="take arities, sizes and entity frequencies from this data")
     synthesize.add_argument(
@@ -94,8 +122,8 @@ def build_parser() -> ArgumentParser:
     train.add_argument(
         "--model",
         metavar="KEY",
-        default="reale",
-        help=f"module:Class, or one of {', '.join(installed_models())} (default: reale)",
+        default=DEFAULT_MODEL,
+        help=f"module:Class, or one of {', '.join(installed_models())} (default: %(default)s)",
     )
     for name, summary in SETTING_OPTIONS.items():
         train.add_argument(f"--{name.replace('_', '-')}", metavar="X" if name == "lr" else "N", help=summary)
@@ -106,10 +134,8 @@ def build_parser() -> ArgumentParser:
     train.add_argument("--no-holdout", dest="holdout", action="store_false", help="train on every fact")
     train.add_argument("--checkpoint-seconds", metavar="N", type=whole, default=60, help="between saves (default: 60)")
     add_machine_options(train)
-    add_file_options(train)
 
-    evaluate = add_command("evaluate", "rank every position of every fact of a split")
-    evaluate.add_argument("run", metavar="RUN", type=Path, help="a folder made by 'reale train'")
+    evaluate = add_run_command("evaluate", "rank every position of every fact of a split")
     evaluate.add_argument("data", metavar="DATA", help=DATA_HELP)
     evaluate.add_argument("--split", choices=["train", "valid", "test"], default="test")
     evaluate.add_argument("--no-holdout", dest="holdout", action="store_false", help="rank every fact of DATA")
@@ -117,8 +143,25 @@ def build_parser() -> ArgumentParser:
         "--by", choices=["arity", "relation", "position", "operation", "depth"], help="add a breakdown"
     )
     evaluate.add_argument("--ranks", metavar="FILE", type=Path, help="save each query's rank as CSV")
-    evaluate.add_argument("--model", metavar="MODULE:CLASS", help="allow importing the run's model, if it is your own")
-    evaluate.add_argument("--json", action="store_true", help="print JSON")
-    add_machine_options(evaluate)
-    add_file_options(evaluate)
+
+    predict = add_run_command("predict", "list the likeliest entities for a query such as: sold drew '?' book")
+    predict.add_argument("--top", metavar="K", type=positive, default=10, help="(default: 10)")
+    predict.add_argument("--exclude", choices=["all", "train", "none"], default="all", help="known facts to leave out")
+    score = add_run_command("score", "score a whole fact, such as: sold drew alex book")
+    for command in (predict, score):
+        command.add_argument("fact", metavar="LABEL", nargs="*", help="a relation, then its entities")
+        command.add_argument("--file", metavar="FILE", type=Path, help="one on each line instead; the output is CSV")
+
+    export = add_run_command("export", "print the embeddings with their labels, as CSV")
+    export.add_argument("--of", choices=["entities", "relations"], default="entities")
+
+    derive = add_run_command("derive", "add a relation to a ReAlE model without training")
+    derive.add_argument("name", metavar="NAME")
+    derive.add_argument("definition", metavar="DEFINITION", help="such as 'renaming(sold, (1, 0, 2))'")
+    derive.add_argument("--out", metavar="RUN", type=Path, required=True, help="a new folder for the larger model")
+
+    for command in (inspect, evaluate, predict, score, export):
+        command.add_argument("--json", action="store_true", help="print JSON")
+    for command in (inspect, split, train, evaluate, predict, score):
+        add_file_options(command)
     return parser

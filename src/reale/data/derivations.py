@@ -1,6 +1,7 @@
 """How each relation of a REL-ER data set was made: its last operation and its depth."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -40,6 +41,14 @@ def _read_own(path: Path) -> pd.DataFrame:
 
 
 def _read_authors(path: Path) -> pd.DataFrame:
-    depths, operations = map(json.loads, path.read_text(encoding="utf-8").splitlines()[-2:])
-    operation = {name: AUTHORS_OPERATIONS[operations[name]] if name in operations else "elementary" for name in depths}
-    return pd.DataFrame({"operation": operation, "depth": depths})
+    """The log names each relation's operands, but not the positions that an operation used."""
+    text = path.read_text(encoding="utf-8")
+    depths, operations = map(json.loads, text.splitlines()[-2:])
+    table = pd.DataFrame({"operation": "elementary", "depth": depths, "definition": ""})
+    operands = {
+        name: found for *found, name in re.findall(r"relation (\d+)(?: and (\d+))?\nNew relation id (\d+)", text)
+    }
+    for name, word in operations.items():
+        operation, (left, right) = AUTHORS_OPERATIONS[word], operands[name]
+        table.loc[name, ["operation", "definition"]] = operation, f"{operation}({left}, {right or '...'})"
+    return table

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from reale.errors import RealeError
 from reale.files import digest
 
 ABSENT = -1  # fills the positions past a fact's arity
@@ -68,6 +69,33 @@ class Vocabulary:
     relations: list[str]
     arities: list[int]
 
+    @cached_property
+    def entity_numbers(self) -> dict[str, int]:
+        return {label: number for number, label in enumerate(self.entities)}
+
+    @cached_property
+    def _relation_numbers(self) -> dict[tuple[str, int], int]:
+        """`name/3` is `name` at arity 3, in data that has that name at several arities."""
+        numbered = list(enumerate(zip(self.relations, self.arities, strict=True)))
+        short = {(name.removesuffix(f"/{arity}"), arity): number for number, (name, arity) in numbered}
+        return short | {key: number for number, key in numbered}
+
+    def find_relation(self, name: str, arity: int) -> int | None:
+        numbers = self._relation_numbers
+        return numbers.get((name, arity), numbers.get((name.removesuffix(f"/{arity}"), arity)))
+
+    def relation_number(self, name: str, arity: int) -> int:
+        if (number := self.find_relation(name, arity)) is not None:
+            return number
+        if arities := sorted(str(known) for label, known in self._relation_numbers if label == name):
+            raise RealeError(f"'{name}' has arity {' or '.join(arities)}, but was given {arity} arguments")
+        raise RealeError.unknown("relation", name, self.relations)
+
+    def entity_number(self, label: str) -> int:
+        if label not in self.entity_numbers:
+            raise RealeError.unknown("entity", label, self.entities)
+        return self.entity_numbers[label]
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -90,12 +118,14 @@ class Dataset:
 
     def renumbered(self, known: Vocabulary) -> Dataset:
         """The same facts, numbered as in `known`. Labels that it lacks are numbered after its own."""
-        entities, entity_number = _extend(known.entities, self.vocabulary.entities)
-        relations, relation_number = _extend(
-            zip(known.relations, known.arities, strict=True),
-            zip(self.vocabulary.relations, self.vocabulary.arities, strict=True),
+        own = self.vocabulary
+        entity_number, new_entities = _numbers(map(known.entity_numbers.get, own.entities), len(known.entities))
+        relation_number, new = _numbers(map(known.find_relation, own.relations, own.arities), len(known.relations))
+        vocabulary = Vocabulary(
+            known.entities + [own.entities[index] for index in new_entities],
+            known.relations + [own.relations[index] for index in new],
+            known.arities + [own.arities[index] for index in new],
         )
-        vocabulary = Vocabulary(entities, [name for name, _ in relations], [arity for _, arity in relations])
         splits = {
             name: Facts(relation_number[facts.relation], entity_number[facts.entities])
             for name, facts in self.splits.items()
@@ -103,7 +133,9 @@ class Dataset:
         return replace(self, vocabulary=vocabulary, splits=splits)
 
 
-def _extend(known: Iterable[Any], labels: Iterable[Any]) -> tuple[list[Any], np.ndarray]:
-    number = {label: index for index, label in enumerate(known)}
-    numbers = [number.setdefault(label, len(number)) for label in labels]
-    return list(number), np.array([*numbers, ABSENT], np.int32)  # the last entry maps ABSENT to itself
+def _numbers(found: Iterable[int | None], first_new: int) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers with their gaps filled and then ABSENT, which so maps to itself; and where the gaps were."""
+    numbers = np.array([*(ABSENT if number is None else number for number in found), ABSENT], np.int32)
+    gaps = np.flatnonzero(numbers[:-1] == ABSENT)
+    numbers[gaps] = first_new + np.arange(len(gaps))
+    return numbers, gaps

@@ -12,12 +12,13 @@ from reale.data import public
 from reale.data.derivations import AUTHORS_FILE, OWN_FILE, read_derivations
 from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
 from reale.data.reading import FactTable, FileFormat, read_facts
+from reale.data.rows import WORKBOOK_SUFFIXES
 from reale.errors import RealeError
 
 log = logging.getLogger(__name__)
 
 STEMS = {"train": ["train", "training"], "valid": ["valid", "validation", "val", "dev"], "test": ["test"]}
-SUFFIXES = {"", ".txt", ".tsv", ".tab", ".csv"}
+SUFFIXES = {"", ".txt", ".tsv", ".tab", ".csv", *WORKBOOK_SUFFIXES}
 
 
 def load_dataset(data: str | Path, form: FileFormat | None = None) -> Dataset:

@@ -46,6 +46,7 @@ class FactTable(NamedTuple):
 
     labels: list[str]
     cells: np.ndarray
+    lines: np.ndarray
 
     def relations(self) -> set[str]:
         return {self.labels[label] for label in np.unique(self.cells[:, 0])}
@@ -78,7 +79,7 @@ def find_facts(source: str, rows: Rows, form: FileFormat, known_relations: Colle
     sheet.check_shape()
     if is_assumed and not known_relations:
         sheet.check_first_column()
-    return FactTable(sheet.labels, sheet.cells)
+    return FactTable(sheet.labels, sheet.cells, sheet.lines)
 
 
 class _Sheet:

@@ -2,24 +2,35 @@
 
 import csv
 import gzip
+import logging
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from datetime import datetime, time
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook
 
 from reale.errors import RealeError
+
+log = logging.getLogger(__name__)
 
 Rows = Iterable[tuple[int, list[str]]]
 
 LONGEST_LINE = 100_000
 SAMPLED_LINES = 1000
 QUOTED_CELL = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 def read_rows(path: Path, separator: str | None, encoding: str) -> Rows:
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return _workbook_rows(path)
     lines = _lines(path, encoding)
     sample = list(islice(lines, SAMPLED_LINES))
     separator = SEPARATOR_NAMES.get(separator, separator) if separator else _find_separator(sample)
@@ -38,6 +49,32 @@ def tab_cell(label: str) -> str:
     if "\t" in label:
         raise RealeError(f"the label {label!r} holds a tab, so it cannot be written to a tab-separated file")
     return '"' + label.replace('"', '""') + '"' if label.startswith('"') else label
+
+
+def cell_text(value: Any) -> str:
+    """A workbook's or a DataFrame's value, as it would be typed."""
+    if isinstance(value, str):
+        return value
+    if pd.isna(value):
+        return ""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _workbook_rows(path: Path) -> Rows:
+    try:
+        book = CalamineWorkbook.from_path(path)
+        sheets = {name: sheet for name in book.sheet_names if (sheet := book.get_sheet_by_name(name)).height}
+    except CalamineError as error:
+        raise RealeError(f"{path} is not a readable workbook: {error}") from None
+    for name, sheet in islice(sheets.items(), 1):
+        if len(sheets) > 1:
+            log.warning("%s: read only the first of its sheets, '%s'", path, name)
+        return enumerate((list(map(cell_text, row)) for row in sheet.to_python()), 1 + (sheet.start or (0, 0))[0])
+    return []
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:

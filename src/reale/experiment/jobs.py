@@ -30,7 +30,7 @@ def data(name: str, source: str, statistics: str, like: str | None = None) -> No
     from reale.data.reading import FileFormat
     from reale.data.saving import save_dataset
     from reale.data.split import training_data
-    from reale.data.statistics import describe
+    from reale.statistics import describe
 
     parameters = json.loads(source)
     try:
@@ -96,6 +96,23 @@ def test(statistics: str, record: str, model: str, metrics: str, ranks: str, thr
             }
     write_csv(Path(ranks), table)
     write_json(Path(metrics), groups)
+
+
+def theorems(statistics: str, metrics: str, comparison: str) -> None:
+    """Appendix C.3 for one tested ReAlE run."""
+    from reale.algebra.comparison import compare
+    from reale.devices import use_threads
+    from reale.runs import Run
+
+    use_threads(1)
+    renamings, operations = compare(Run.load(Path(metrics).parent), _load_beside(statistics))
+    write_json(
+        Path(comparison), {"renamings": renamings.to_dict("records"), "operations": operations.to_dict("records")}
+    )
+
+
+def gather(result: str, *comparisons: str) -> None:
+    write_json(Path(result), [read_json(Path(path)) for path in comparisons])
 
 
 def conclude(result: str, selection: str, *files: str) -> None:

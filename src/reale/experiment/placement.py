@@ -23,7 +23,7 @@ POLL_SECONDS = 0.2
 def visible_gpus() -> list[str]:
     if (preset := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [gpu for gpu in map(str.strip, preset.split(",")) if gpu and gpu != "-1"]
-    if not shutil.which("nvidia-smi"):
+    if "SLURM_JOB_ID" in os.environ or not shutil.which("nvidia-smi"):  # SLURM sets the variable if it grants any
         return []
     listing = subprocess.run(
         ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True
@@ -36,6 +36,7 @@ def placed() -> Iterator[str]:
     """Wait for a place on a GPU, hide the other GPUs, and yield the device to use. CUDA must not have started."""
     device, gpus = os.environ.get("REALE_DEVICE") or "auto", visible_gpus()
     if device == "cpu" or not gpus:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
         yield device
         return
     places = os.environ.get("REALE_JOBS_PER_GPU") or "2"

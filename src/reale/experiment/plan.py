@@ -67,7 +67,8 @@ class Plan:
         self.sources: dict[str, Source] = {}
         self.trials: dict[str, Values] = {}
         self.searches: dict[str, Search] = {}
-        self.real_datasets = [name for name in config["datasets"] if name not in config["algebra_datasets"]]
+        generated = [*config["algebra_datasets"], *config["hard_datasets"]]
+        self.real_datasets = [name for name in config["datasets"] if name not in generated]
         self.model_digests = {model: model_digest(model) for model in config["models"]}
         for key in [*config["grids"], *(override["model"] for override in config["overrides"] if "model" in override)]:
             model_reference(key)
@@ -108,7 +109,7 @@ class Plan:
                 yield "table2", dataset, model, "all", {}
                 yield "table4", dataset, model, "all", small
             else:
-                yield "table3", dataset, model, "all", small
+                yield "table3_hard" if dataset in config["hard_datasets"] else "table3", dataset, model, "all", small
             if (dataset, model) == (config["ablation_dataset"], "reale"):
                 for name in config["nonlinearities"]:
                     yield "table5", dataset, model, name, {**small, "nonlinearity": name}

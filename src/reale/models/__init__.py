@@ -27,6 +27,7 @@ PAPER_MODELS = {
     "boxe": "reale.models.boxe:BoxE",
     "reale": "reale.models.reale:ReAlE",
 }
+DEFAULT_MODEL = "reale"
 TITLES = {"m-distmult": "m-DistMult", "m-cp": "m-CP", "m-transh": "m-TransH", "g-mpnn": "G-MPNN"}
 REFERENCE = re.compile(r"\w+(\.\w+)*:\w+")
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from reale.data.facts import ABSENT, Vocabulary
+from reale.errors import RealeError
 from reale.settings import Settings as SharedSettings
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class Model(nn.Module):
     """A model defines its `Settings`, its parameters and `forward`. Every other method has a default."""
 
     Settings: ClassVar[type[SharedSettings]] = SharedSettings
+    entity_tables: ClassVar[tuple[str, ...]] = ("entities",)  # the attributes to export
+    relation_tables: ClassVar[tuple[str, ...]] = ("relations",)
 
     def __init__(self, shape: Shape, settings: SharedSettings) -> None:
         super().__init__()
@@ -84,6 +87,19 @@ class Model(nn.Module):
 
     def start_epoch(self, relation: Tensor, entities: Tensor) -> None:
         """Called with all the training facts, without gradients, before each epoch."""
+
+    def entity_vectors(self) -> Tensor:
+        """[entities, width], for export."""
+        return self._rows_of(self.entity_tables, self.shape.entities)
+
+    def relation_vectors(self) -> Tensor:
+        return self._rows_of(self.relation_tables, self.shape.relations)
+
+    def _rows_of(self, names: tuple[str, ...], count: int) -> Tensor:
+        tables = [value for name, value in self.named_parameters() if name.partition(".")[0] in names]
+        if not tables:
+            raise RealeError(f"{type(self).__name__} has no table called {' or '.join(names)} to export")
+        return torch.cat([table.reshape(count, -1) for table in tables], 1)
 
     # The rest are for speed. A model may override them, and they must then agree with these defaults.
 

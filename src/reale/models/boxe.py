@@ -28,6 +28,9 @@ class BoxE(Model):
         batch_size: shared.Count = 1024
         validate_every: shared.Count = 100
 
+    entity_tables = ("points", "bumps")
+    relation_tables = ("centres", "shapes", "sizes")
+
     def __init__(self, shape: Shape, settings: Settings) -> None:
         super().__init__(shape, settings)
         small = uniform(0.5 / settings.dim**0.5)

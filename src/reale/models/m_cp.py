@@ -1,3 +1,4 @@
+import torch
 from torch import Tensor, nn
 
 from reale import settings as shared
@@ -25,6 +26,9 @@ class MCP(MDistMult):
                 nn.init.xavier_normal_(table)
 
         return Table(self.shape.arity * self.shape.entities, self.settings.dim, initialise)
+
+    def entity_vectors(self) -> Tensor:
+        return torch.cat(self.entities.weight.split(self.shape.entities), 1)
 
     def fused_form(self) -> FusedForm:
         return super().fused_form()._replace(rows_between_positions=self.shape.entities)

@@ -32,6 +32,8 @@ class NaLP(Model):
         filters: shared.Size = 200
         features: shared.Size = 200
 
+    relation_tables = ("roles",)
+
     def __init__(self, shape: Shape, settings: Settings) -> None:
         super().__init__(shape, settings)
         self.entities = Table(shape.entities, settings.dim, uniform(settings.dim**-0.5))

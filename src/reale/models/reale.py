@@ -36,6 +36,7 @@ class ReAlE(Model):
             return self
 
     settings: Settings
+    relation_tables = ("relations", "biases")
 
     def __init__(self, shape: Shape, settings: Settings) -> None:
         super().__init__(shape, settings)
@@ -60,6 +61,9 @@ class ReAlE(Model):
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
         return self.total(self.window_sums(relation, entities))
+
+    def entity_vectors(self) -> Tensor:
+        return torch.sigmoid(self.entities).flatten(1)
 
     def score_variants(self, batch: Batch) -> Tensor:
         return reale_tensor.score_variants(self, batch)

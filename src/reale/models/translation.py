@@ -12,6 +12,7 @@ class TranslationModel(Model):
     """z = b + sum over i of a_i · (x_i - (w · x_i) · w), which is short for a true fact."""
 
     entities: Table
+    relation_tables = ("normals", "offsets", "weights")
 
     def relation_parts(self, relation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """w [..., dim], b [..., dim] and a [..., largest arity]."""

@@ -12,7 +12,6 @@ from reale.models.base import CandidateScorer
 from reale.ranking.queries import Queries
 
 Advance = Callable[[int], object]
-NOT_FINITE = "the model gives a score that is not finite"
 
 
 def count_on_cpu(
@@ -28,7 +27,7 @@ def count_on_cpu(
         scores = scores if scores.stride(1) == 1 else scores.contiguous()
         target_starts, answer_starts = queries.target_starts[bounds], queries.answer_starts[bounds]
         if not count_rivals(scores.numpy(), target_starts, queries.targets, answer_starts, queries.answers, *counts):
-            raise NonFiniteError(NOT_FINITE)
+            raise NonFiniteError
         return len(facts)
 
     # A chunk is ranked by one thread, so no rank depends on how many threads there are.
@@ -73,5 +72,5 @@ def count_on_device(
             result[0], result[1] = (rivals > bar[:, None]).sum(1), (rivals == bar[:, None]).sum(1)
         advance(len(scores))
     if not is_finite:
-        raise NonFiniteError(NOT_FINITE)
+        raise NonFiniteError
     return counts.cpu().numpy()

@@ -10,7 +10,7 @@ from reale.ranking.counting import count_on_cpu, count_on_device
 from reale.ranking.queries import Queries
 
 SCORES_AT_ONCE, GPU_SCORES_AT_ONCE = 2**23, 2**26  # on the CPU, for each thread
-FEWEST_QUERIES, MOST_QUERIES, GPU_MOST_QUERIES = 32, 512, 4096
+FEWEST_QUERIES, MOST_QUERIES, GPU_MOST_QUERIES = 64, 512, 4096
 
 
 @torch.no_grad()
@@ -19,17 +19,21 @@ def scorer_of(model: Model) -> CandidateScorer:
     return model.candidate_scorer() if model.settings.fast else Model.candidate_scorer(model)
 
 
+def chunk_size(model: Model) -> int:
+    """How many queries' scores fit the memory budget."""
+    budget, most = (
+        (SCORES_AT_ONCE, MOST_QUERIES) if model.device.type == "cpu" else (GPU_SCORES_AT_ONCE, GPU_MOST_QUERIES)
+    )
+    return min(most, max(FEWEST_QUERIES, budget // model.shape.entities))
+
+
 @torch.no_grad()
 def rank(model: Model, queries: Queries, progress: bool = False) -> pd.DataFrame:
     """Filtered ranks, a row for each position of each fact, in that order.
 
     In `rank`, ties count against the model. In `mean_tie_rank`, half of them do.
     """
-    scorer = scorer_of(model)
-    budget, most = (
-        (SCORES_AT_ONCE, MOST_QUERIES) if model.device.type == "cpu" else (GPU_SCORES_AT_ONCE, GPU_MOST_QUERIES)
-    )
-    size = int(np.clip(budget // model.shape.entities, FEWEST_QUERIES, most))
+    scorer, size = scorer_of(model), chunk_size(model)
     chunks = [slice(first, first + size) for first in range(0, len(queries.facts), size)]
     with tqdm(
         total=len(queries.facts), desc="ranking", unit="query", leave=False, disable=None if progress else True

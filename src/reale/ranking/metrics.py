@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from reale.errors import RealeError
+
 METRICS = ("mrr", "hits@1", "hits@3", "hits@10")
 
 
@@ -16,4 +18,6 @@ def summarise(ranks: pd.DataFrame) -> dict[str, float]:
 
 
 def summarise_by(ranks: pd.DataFrame, column: str) -> dict[str, dict[str, float]]:
+    if column not in ranks:
+        raise RealeError(f"cannot group by {column}. Operation and depth need the relations.csv of 'reale synthesize'")
     return {str(group): summarise(rows) for group, rows in ranks.groupby(column)}

@@ -1,8 +1,10 @@
 """The distinct queries that a set of facts poses, and the known answers to each."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from reale.data.facts import ABSENT, Facts, first_rows, row_ids
 
@@ -27,8 +29,7 @@ def pose_queries(facts: Facts, known: Facts) -> Queries:
     everything = Facts.concatenate([facts, known[np.isin(known.relation, facts.relation)]])
     fact, position = np.nonzero(everything.entities != ABSENT)
     entity = everything.entities[fact, position]
-    others = (np.where(position == i, ABSENT, column[fact]) for i, column in enumerate(everything.entities.T))
-    query = row_ids([everything.relation[fact], position, *others])
+    query = _query_ids(everything, fact, position)
 
     # `facts` come first, and so do the numbers of their queries.
     posed = int(facts.arity.sum())
@@ -50,3 +51,21 @@ def pose_queries(facts: Facts, known: Facts) -> Queries:
         answer_starts=np.searchsorted(answered, bounds),
         answers=answers,
     )
+
+
+def known_answers(facts: Facts, position: np.ndarray, known: Facts) -> tuple[np.ndarray, np.ndarray]:
+    """Fact f with `position[f]` open is answered by `answers[starts[f] : starts[f + 1]]`. Returns starts, answers."""
+    known = known[np.isin(known.relation, facts.relation)]
+    fact, place = np.nonzero(known.entities != ABSENT)
+    ids = _query_ids(Facts.concatenate([facts, known]), np.r_[: len(facts), len(facts) + fact], np.r_[position, place])
+    asked = pd.DataFrame({"id": ids[: len(facts)], "query": range(len(facts))})
+    pairs = asked.merge(pd.DataFrame({"id": ids[len(facts) :], "answer": known.entities[fact, place]})).sort_values(
+        "query"
+    )
+    return np.searchsorted(pairs["query"], np.arange(len(facts) + 1)), pairs["answer"].to_numpy()
+
+
+def _query_ids(facts: Facts, fact: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """Equal numbers where opening these positions of these facts gives the same query."""
+    others = (np.where(position == i, ABSENT, column[fact]) for i, column in enumerate(facts.entities.T))
+    return row_ids(chain([facts.relation[fact], position], others))

@@ -72,7 +72,7 @@ def _latex(caption: str, columns: list[tuple[str, str]], body: list[list[str]], 
     lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{escape(caption)}}}"]
     if body:
         spans = [(heading, len(list(run))) for heading, run in groupby(heading for heading, _ in columns)]
-        alignment = "".join("l" if name in ("Dataset", "Model") else "r" for _, name in columns)
+        alignment = "".join("l" if name in ("Dataset", "Model", "Operation") else "r" for _, name in columns)
         lines += [
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",

@@ -18,7 +18,7 @@ Cell = dict[str, str]
 def measurements(cells: Sequence[Cell]) -> pd.DataFrame:
     """A row for each figure: its keys, the mean and deviation over seeds, the test facts behind it and a note."""
     rows = [row for cell in cells for row in _measure(cell)]
-    table = pd.DataFrame(rows, columns=[*KEYS, "measured", "std", "seeds", "facts", "note"])
+    table = pd.DataFrame(rows, columns=[*KEYS, "measured", "std", "seeds", "facts", "ceiling", "note"])
     return table.astype({"measured": float, "std": float, "seeds": "Int64", "facts": "Int64"})
 
 
@@ -32,7 +32,7 @@ def _measure(cell: Cell) -> Iterator[dict[str, Any]]:
     if failed:
         notes.append(f"{'' if tested else 'not measured: '}{failed} of {len(runs)} runs gave non-finite scores")
 
-    is_broken_down = cell["table"] == "table3"
+    is_broken_down = cell["table"].startswith("table3")
     for group in tested[0]["test"] if tested and is_broken_down else ["all"]:
         for metric in ["mrr"] if is_broken_down else METRICS:
             values = [run["test"][group][metric] for run in tested]
@@ -44,6 +44,7 @@ def _measure(cell: Cell) -> Iterator[dict[str, Any]]:
                 "std": np.std(values, ddof=1) if len(values) > 1 else None,
                 "seeds": len(values),
                 "facts": tested[0]["test"][group]["facts"] if tested else None,
+                "ceiling": read_json(Path(cell["statistics"])).get("ceiling", {}).get(group),
                 "note": "; ".join(notes),
             }
 
@@ -63,7 +64,7 @@ def run_table(cells: Sequence[Cell]) -> pd.DataFrame:
     rows: dict[tuple[str, str, int], dict[str, Any]] = {}
     for dataset, result in dict.fromkeys((cell["dataset"], cell["result"]) for cell in cells):
         for run in read_json(Path(result))["runs"]:
-            record = dict(run["record"])
+            record = {key: value for key, value in run["record"].items() if key != "derived"}
             identity = dict(record.pop("identity"))
             row = rows.setdefault(
                 (dataset, run["trial"], identity["seed"]), {"dataset": dataset, "trial": run["trial"]}

@@ -1,6 +1,7 @@
 """The paper's tables, as views of the measurements."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -16,6 +17,8 @@ OPERATION_TITLES = {
     "selection": "selection",
     "union": "set union",
     "difference": "set difference",
+    "product": "product",
+    "join": "join",
 }
 
 
@@ -39,7 +42,7 @@ def _metric_table(name: str, caption: str, measured: pd.DataFrame, row_title: Ca
     for (model, group), part in _in_paper_order(measured).groupby(["model", "group"], sort=False):
         values = {(row.dataset, METRIC_TITLES[row.metric]): row.measured for row in part.itertuples()}
         rows.append({("", "Model"): row_title(model, group), **values})
-        notes.append([f"{row.dataset}: {_note(row)}" for row in part.drop_duplicates("dataset").itertuples()])
+        notes.append([f"{row.dataset}: {describe_runs(row)}" for row in part.drop_duplicates("dataset").itertuples()])
     return Table(name, caption, rows, notes)
 
 
@@ -62,12 +65,20 @@ def table5(measured: pd.DataFrame) -> Table:
 
 
 def table3(measured: pd.DataFrame) -> Table:
+    return _breakdown("Table 3", "Only REL-ER-published compares with the paper's figures.", measured)
+
+
+def table3_hard(measured: pd.DataFrame) -> Table:
+    return _breakdown("Table 3, hard", "The paper has no such data set.", measured)
+
+
+def _breakdown(name: str, remark: str, measured: pd.DataFrame) -> Table:
     groups = set(measured["group"])
     depths = sorted(int(group.removeprefix("depth")) for group in groups if group.startswith("depth"))
     operations = [*OPERATION_TITLES, *sorted(group for group in groups - {"all"} if not group.startswith("depth"))]
     columns = {
         "all": ("", "All"),
-        **{name: ("Operation", OPERATION_TITLES.get(name, name)) for name in operations if name in groups},
+        **{key: ("Operation", OPERATION_TITLES.get(key, key)) for key in operations if key in groups},
         **{f"depth{depth}": ("Depth", str(depth)) for depth in depths},
     }
     rows, notes = [], []
@@ -76,16 +87,44 @@ def table3(measured: pd.DataFrame) -> Table:
             mrr = part.set_index("group")["measured"]
             values = {title: mrr.get(group) for group, title in columns.items()}
             rows.append({("", "Dataset"): dataset, ("", "Model"): model_title(model), **values})
-            notes.append([_note(part.iloc[0])])
+            notes.append([describe_runs(part.iloc[0])])
         facts = block.dropna(subset="facts").groupby("group")["facts"].first()
         counts = {title: int(facts.get(group, 0)) if len(facts) else None for group, title in columns.items()}
-        rows.append({("", "Dataset"): dataset, ("", "Model"): "#test tuples", **counts})
-        notes.append([])
+        ceiling = block.groupby("group")["ceiling"].first()
+        for model, values in {
+            "ceiling": {title: ceiling.get(group) for group, title in columns.items()},
+            "#test tuples": counts,
+        }.items():
+            rows.append({("", "Dataset"): dataset, ("", "Model"): model, **values})
+            notes.append([])
     caption = (
-        "Filtered test MRR by each relation's last operation and by its depth. "
-        "Only REL-ER-published compares with the paper's figures."
+        "Filtered test MRR by each relation's last operation and by its depth. The ceiling is the share of test "
+        f"facts that follow from the training facts and the definitions. {remark}"
     )
-    return Table("Table 3", caption, rows, notes)
+    return Table(name, caption, rows, notes)
+
+
+def appendix_c3(renamings: pd.DataFrame, operations: pd.DataFrame, notes: dict[str, str]) -> Table:
+    rows = []
+    means = operations.groupby(["dataset", "operation"], sort=False).mean()
+    for dataset, operation in product(notes, OPERATION_TITLES):
+        if (dataset, operation) in means.index:
+            mean, ranks = means.loc[dataset, operation], renamings.loc[renamings["dataset"] == dataset, "rank"]
+            rows.append(
+                {
+                    ("", "Dataset"): dataset,
+                    ("", "Operation"): OPERATION_TITLES[operation],
+                    ("Test MRR", "learned"): mean["learned"],
+                    ("Test MRR", "derived"): mean["derived"],
+                    ("", "#test tuples"): int(mean["facts"]),
+                    ("", "Nearest"): (ranks == 1).mean() if operation == "renaming" else None,
+                }
+            )
+    caption = (
+        "ReAlE's learned relations, beside those that Theorems 3-8 derive from their learned operands. Nearest is "
+        "the share of renamings whose learned parameters are the nearest of their arity to Theorem 3's."
+    )
+    return Table("Appendix C.3", caption, rows, [[notes[row["", "Dataset"]]] for row in rows])
 
 
 def _in_paper_order(measured: pd.DataFrame) -> pd.DataFrame:
@@ -94,5 +133,5 @@ def _in_paper_order(measured: pd.DataFrame) -> pd.DataFrame:
     return measured.sort_values("model", key=lambda keys: keys.map(places), kind="stable")
 
 
-def _note(row: Any) -> str:
+def describe_runs(row: Any) -> str:
     return f"{row.seeds} seed{'' if row.seeds == 1 else 's'}; {row.note}"

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,11 @@ from reale.data.facts import Dataset
 from reale.devices import device_name, find_device
 from reale.errors import RealeError
 from reale.files import digest, remove_scratch_files, write_csv
+from reale.limits import check_memory
 from reale.models import model_class
 from reale.models.base import Shape
 from reale.models.dot_product import DotProductModel
-from reale.records import HISTORY_FILE, MODEL_FILES, RECORD_FILE, Identity, Record, describe_hardware, describe_software
+from reale.records import HISTORY_FILE, MODEL_FILES, RECORD_FILE, Identity, Record
 from reale.runs import Run
 from reale.training.driver import fit
 from reale.training.losses import POOLED_LOSSES
@@ -45,6 +45,9 @@ def train(
     parsed = kind.Settings.parse(settings or {})
     if parsed.loss in POOLED_LOSSES and not issubclass(kind, DotProductModel):
         raise RealeError(f"loss={parsed.loss} needs a model that compares by a dot product, which {model} does not")
+    shape = Shape.of(dataset.vocabulary)
+    draws = min(parsed.batch_size, len(dataset.splits["train"])) * shape.arity * parsed.negatives
+    check_memory(parsed.dim * (shape.entities + shape.arity * (shape.relations + parsed.negatives)), draws)
     identity = Identity.now(model, parsed.model_dump(), seed, dataset.digest())
     target = find_device(device)
     folder.mkdir(parents=True, exist_ok=True)
@@ -91,19 +94,11 @@ def _fit_anew(
     settings = kind.Settings.parse(identity.settings)
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.manual_seed(identity.seed)
-        model = kind(Shape.of(dataset.vocabulary), settings).to(device)
-        progress = fit(model, dataset, identity.seed, checkpoint, bars)
-    record = Record(
-        identity=identity,
-        reduced_budget=settings.shortfalls(),
-        failure=progress.failure,
-        epochs=len(progress.history),
-        best_epoch=progress.best_epoch,
-        valid=progress.valid,
-        finished=datetime.now(UTC).isoformat(timespec="seconds"),
-        training_seconds=sum(epoch.seconds for epoch in progress.history),
-        total_seconds=progress.seconds,
-        hardware=describe_hardware(device_name(device), torch.get_num_threads()),
-        software=describe_software(),
-    )
+        model = kind(Shape.of(dataset.vocabulary), settings)
+        check_memory(sum(parameter.numel() for parameter in model.parameters()))
+        progress = fit(model.to(device), dataset, identity.seed, checkpoint, bars)
+    record = Record.untrained(identity, device_name(device), torch.get_num_threads())
+    record.reduced_budget, record.failure, record.valid = settings.shortfalls(), progress.failure, progress.valid
+    record.epochs, record.best_epoch = len(progress.history), progress.best_epoch
+    record.training_seconds, record.total_seconds = sum(epoch.seconds for epoch in progress.history), progress.seconds
     return Run(record, model, dataset), pd.DataFrame(progress.history, columns=Epoch._fields)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from reale.algebra.definitions import ceiling
 from reale.data.facts import ABSENT, Dataset, Facts
 
 
@@ -17,7 +18,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     def unseen_entities(facts: Facts) -> int:
         return len(np.setdiff1d(facts.entities[facts.entities != ABSENT], dataset.splits["train"].entities))
 
-    return {
+    statistics = {
         "entities": len(dataset.vocabulary.entities),
         "relations": len(dataset.vocabulary.relations),
         "facts": {name: len(facts) for name, facts in dataset.splits.items()},
@@ -27,3 +28,6 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "facts_also_in_train": {name: int(np.isin(ids[name], ids["train"]).sum()) for name in held_out},
         "entities_not_in_train": {name: unseen_entities(dataset.splits[name]) for name in held_out},
     }
+    if dataset.derivations is not None and "test" in dataset.splits:
+        statistics["ceiling"] = ceiling(dataset)
+    return statistics

@@ -1,0 +1,18 @@
+# As ../slurm, with a GPU for each training job. If your cluster wants gres="gpu:1", use that instead of gpu.
+executor: slurm
+jobs: 200
+retries: 3
+keep-going: true
+rerun-incomplete: true
+scheduler: greedy
+latency-wait: 60
+groups:
+  test: tests
+group-components:
+  tests: 4
+set-threads:
+  train: 1
+  test: 1
+set-resources:
+  train:
+    gpu: 1

@@ -1,0 +1,73 @@
+"""The examples in the docs run as they are written."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, code_blocks
+
+from reale.models import code, installed_models, model_digest
+
+
+def shell(script, folder):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    result = subprocess.run(["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_the_tutorial_finds_the_missing_sale(tmp_path):
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    outputs = [shell(block, tmp_path) for block in code_blocks("docs/tutorial.md", "sh")]
+    [prediction] = [output for output in outputs if output.split()[:3] == ["rank", "entity", "score"]]
+    assert prediction.split()[4] == "alex"
+
+
+@pytest.mark.parametrize("page", ["algebra", "python"])
+def test_python_examples(page, tmp_path, monkeypatch):
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    monkeypatch.chdir(tmp_path)
+    script = "\n".join(code_blocks(f"docs/{page}.md", "python"))
+    assert "assert" in script
+    exec(script, {})
+
+
+@pytest.fixture
+def own_package(tmp_path, monkeypatch):
+    source = code_blocks("docs/adding-a-model.md", "python")[0]
+    assert len(source.splitlines()) < 40
+    (tmp_path / "my_models.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    installed_models.cache_clear()
+    yield tmp_path
+    installed_models.cache_clear()
+
+
+def test_an_own_model_trains_and_loads_only_when_named(reale, own_package, toy_folder):
+    run = own_package / "run"
+    assert reale("train", toy_folder, "--out", run, "--model", "my_models:Diagonal", "--epochs", 3)[0] == 0
+    assert "name it with --model" in reale("evaluate", run, toy_folder)[2]
+    assert reale("evaluate", run, toy_folder, "--model", "my_models:Diagonal")[0] == 0
+
+
+def test_an_installed_model_needs_no_naming(reale, own_package, toy_folder):
+    (own_package / "mine-1.dist-info").mkdir()
+    (own_package / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
+    (own_package / "mine-1.dist-info/entry_points.txt").write_text("[reale.models]\ndiagonal = my_models:Diagonal\n")
+    assert reale("train", toy_folder, "--out", own_package / "run", "--model", "diagonal", "--epochs", 3)[0] == 0
+    assert reale("evaluate", own_package / "run", toy_folder)[0] == 0
+
+
+def test_a_model_s_own_code_is_what_it_imports(monkeypatch):
+    monkeypatch.setattr(code, "source_digest", lambda *files: {file.stem for file in files})
+    assert {"m_cp", "m_distmult", "dot_product", "product_training"} <= model_digest("m-cp")
+    assert not {"hype", "reale", "reale_training", "base"} & model_digest("m-cp")
+
+
+def test_the_conda_environment_has_the_pinned_versions():
+    pins = {
+        line.removeprefix("      - ") for line in (ROOT / "envs/reale.yaml").read_text().splitlines() if "==" in line
+    }
+    assert pins and pins <= set((ROOT / "envs/requirements.txt").read_text().splitlines())
