@@ -93,6 +93,19 @@ def test_a_workbook_gives_its_cells_as_they_were_typed(tmp_path):
         load_dataset(tmp_path / "a.xlsx")
 
 
+def test_a_workbook_s_only_table_is_found_and_several_need_a_choice(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Some notes"])
+    book.create_sheet("old").append(["r", "a"])
+    book.save(tmp_path / "a.xlsx")
+    assert labelled(load_dataset(tmp_path / "a.xlsx"), "all") == [("r", "a")]
+    book.create_sheet("new").append(["s", "b"])
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(RealeError, match=r"old, new\. Choose one with --sheet"):
+        load_dataset(tmp_path / "a.xlsx")
+    assert labelled(load_dataset(tmp_path / "a.xlsx", FileFormat(sheet="new")), "all") == [("s", "b")]
+
+
 def test_gzip_and_a_named_encoding(read):
     assert read(gzip.compress(text().encode()), "facts.tsv.gz") == FACTS
     assert read("r\tZoë\n".encode("cp1252"), encoding="cp1252") == [("r", "Zoë")]
@@ -151,6 +164,8 @@ def test_a_name_at_two_arities_is_two_relations(read, caplog):
         ("r,a,b\n,a,b\n", "line 2: an empty cell"),
         ('r,a,b\nr,"Weird Al,b\nr,c,d\n', "line 2: a quote"),
         ('r,a,b\nr,"Weird Al,b', "line 2: a quote"),
+        ('r\ta\nr\t"two\tparts"\n', "line 2: quotes seem"),
+        ('r\t"two\nlines"\tb\n', "line 2: quotes seem"),
         ("r\ta\n" + "r" + "\te" * 33, "line 2: 33 entities"),
         ("r\t" + "e" * 200_000, "line 1: longer than"),
         ("one\ntwo\nthree\n", "one cell, like most rows"),

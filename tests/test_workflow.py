@@ -21,7 +21,7 @@ CONFIG = {
     "hard_datasets": [],
     "models": ["reale"],
     "seeds": 2,
-    "data": {"real": TINY | {"seed": 3}, "algebra": {"like": "real", "elementary": 4, "derived": 6}},
+    "data": {"real": TINY | {"seed": 3}, "algebra": {"like": "real", "elementary": 4, "derived": 14}},
     "grids": {"reale": {"lr": [0.01, 0.2], "window": 2, "sampling": [{}], "input_dropout": 0, "dim": 40, "epochs": 20}},
     "overrides": [{"table": "table2", "grid": {"negatives": 10, "batch_size": 128}}],
     "algebra_datasets": ["algebra"],
@@ -159,7 +159,9 @@ def test_only_what_an_edit_changes_is_repeated(project):
 def test_lost_data_and_lost_bookkeeping_retrain_nothing_and_leave_no_stale_table(project):
     shutil.rmtree(project.results / "data")
     shutil.rmtree(project.folder / ".snakemake")
-    assert "rule train:" not in project.snakemake("results/table1.csv", "results/table4.csv", seeds=1)
+    before = {path: path.read_bytes() for path in project.results.glob("runs/**/record.json")}
+    project.snakemake("results/table4.csv", seeds=1)
+    assert {path: path.read_bytes() for path in project.results.glob("runs/**/record.json")} == before
     assert "1 seed;" in (project.results / "table4.csv").read_text()
 
 

@@ -50,7 +50,7 @@ def template_data(wildcards):
 
 
 def run_data(wildcards):
-    # A run's path already covers its data, so fetching the same data again must not retrain it.
+    # A run's path already covers its data.
     return ancient(statistics_file(wildcards.dataset))
 
 
@@ -59,16 +59,16 @@ def run_files(wildcards, trials, name, seeds=1):
     return collect(f"{RUN}/{name}", trial=trials, seed=range(seeds), **where)
 
 
-def screening_records(wildcards):
-    return run_files(wildcards, plan.searches[wildcards.search].screening, "record.json")
+def screening_runs(wildcards):
+    return run_files(wildcards, plan.searches[wildcards.search].screening, "trained")
 
 
-def trial_records(wildcards):
+def trial_runs(wildcards):
     search = plan.searches[wildcards.search]
     trials = search.trials
     if search.screening:
         trials = [trials[index] for index in read_json(Path(checkpoints.screen.get(**wildcards).output[0]))]
-    return run_files(wildcards, trials, "record.json")
+    return run_files(wildcards, trials, "trained")
 
 
 def winner_tests(wildcards, name="test.json"):

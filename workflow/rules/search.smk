@@ -3,7 +3,8 @@ rule train:
         data=run_data,
         rivals=lambda wildcards: rivals(wildcards.dataset, wildcards.model),
     output:
-        record=f"{RUN}/record.json",
+        # Not the record itself, which Snakemake would delete whenever it saw a reason to run this job again.
+        marker=touch(f"{RUN}/trained"),
     log:
         f"{RUN}/train.log",
     conda:
@@ -14,13 +15,13 @@ rule train:
     params:
         settings=lambda wildcards: json.dumps(plan.trials[wildcards.trial], sort_keys=True),
     shell:
-        "python -m reale.experiment train {input.data:q} {input.rivals:q} {output.record:q} {wildcards.model:q}"
+        "python -m reale.experiment train {input.data:q} {input.rivals:q} {output.marker:q} {wildcards.model:q}"
         " {params.settings:q} {wildcards.seed} {threads} 2> {log:q}"
 
 
 checkpoint screen:
     input:
-        records=screening_records,
+        runs=screening_runs,
     output:
         finalists=f"{SEARCH}/finalists.json",
     log:
@@ -31,12 +32,12 @@ checkpoint screen:
     params:
         keep=config["screen_keep"],
     shell:
-        "python -m reale.experiment screen {output.finalists:q} {params.keep} {input.records:q} 2> {log:q}"
+        "python -m reale.experiment screen {output.finalists:q} {params.keep} {input.runs:q} 2> {log:q}"
 
 
 checkpoint select:
     input:
-        records=trial_records,
+        runs=trial_runs,
     output:
         selection=f"{SEARCH}/selection.json",
     log:
@@ -45,13 +46,13 @@ checkpoint select:
     conda:
         "../../envs/reale.yaml"
     shell:
-        "python -m reale.experiment select {output.selection:q} {input.records:q} 2> {log:q}"
+        "python -m reale.experiment select {output.selection:q} {input.runs:q} 2> {log:q}"
 
 
 rule test:
     input:
         data=run_data,
-        record=rules.train.output.record,
+        marker=rules.train.output.marker,
     output:
         metrics=f"{RUN}/test.json",
         ranks=f"{RUN}/test-ranks.csv.gz",
@@ -63,15 +64,15 @@ rule test:
         mem_mb=need(memory_mb),
         runtime=need(minutes, trains=False),
     shell:
-        "python -m reale.experiment test {input.data:q} {input.record:q} {wildcards.model:q} {output.metrics:q}"
+        "python -m reale.experiment test {input.data:q} {input.marker:q} {wildcards.model:q} {output.metrics:q}"
         " {output.ranks:q} {threads} 2> {log:q}"
 
 
 rule conclude:
     input:
         selection=rules.select.output.selection,
-        screened=screening_records,
-        trials=trial_records,
+        screened=screening_runs,
+        trials=trial_runs,
         tests=winner_tests,
     output:
         result=f"{SEARCH}/result.json",

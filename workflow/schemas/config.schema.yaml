@@ -36,6 +36,7 @@ properties:
         path: {type: string}
         separator: {type: string}
         encoding: {type: string}
+        sheet: {type: string}
         header: {type: boolean}
         relation: {type: string}
         relation_column: {$ref: "#/$defs/count"}
@@ -49,10 +50,11 @@ properties:
         derived: {type: integer, minimum: 0}
         seed: {type: integer, minimum: 0}
       dependentSchemas:
-        path: {propertyNames: {enum: [path, separator, encoding, header, relation, relation_column, seed]}}
+        path: {propertyNames: {enum: [path, separator, encoding, sheet, header, relation, relation_column, seed]}}
       dependentRequired:
         separator: [path]
         encoding: [path]
+        sheet: [path]
         header: [path]
         relation: [path]
         relation_column: [path]

@@ -50,6 +50,7 @@ def exit_with(program: Callable[[], int]) -> NoReturn:
 
 
 def main() -> NoReturn:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     exit_with(run)
 
 

@@ -49,6 +49,7 @@ def add_file_options(parser: ArgumentParser) -> None:
     group.add_argument(
         "--separator", metavar="CHAR", help="one character, 'tab' or 'space' (default: found in the file)"
     )
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook with several tables")
     group.add_argument("--encoding", default="utf-8", help="(default: utf-8)")
     group.add_argument("--header", action=BooleanOptionalAction, help="whether the first full row holds column names")
     relation = group.add_mutually_exclusive_group()

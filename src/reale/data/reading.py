@@ -33,6 +33,7 @@ class FileFormat:
 
     separator: str | None = None
     encoding: str = "utf-8"
+    sheet: str | None = None
     header: bool | None = None  # None looks for one
     relation: str | None = None  # the relation of a table that has no column for it
     relation_column: int | None = None  # counted from 1
@@ -58,7 +59,7 @@ def normalise(label: str) -> str:
 
 def read_facts(path: Path, form: FileFormat, known_relations: Collection[str] = ()) -> FactTable:
     """Read a file. `known_relations`, from the training file, settle doubts about a short held-out one."""
-    return find_facts(str(path), read_rows(path, form.separator, form.encoding), form, known_relations)
+    return find_facts(str(path), read_rows(path, form.separator, form.encoding, form.sheet), form, known_relations)
 
 
 def find_facts(source: str, rows: Rows, form: FileFormat, known_relations: Collection[str] = ()) -> FactTable:

@@ -2,13 +2,12 @@
 
 import csv
 import gzip
-import logging
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +16,19 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from reale.errors import RealeError
 
-log = logging.getLogger(__name__)
-
 Rows = Iterable[tuple[int, list[str]]]
 
 LONGEST_LINE = 100_000
 SAMPLED_LINES = 1000
 QUOTED_CELL = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
+UNCLOSED, UNOPENED = re.compile(r'"[^"]*'), re.compile(r'[^"]*"')
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def read_rows(path: Path, separator: str | None, encoding: str) -> Rows:
+def read_rows(path: Path, separator: str | None, encoding: str, sheet: str | None) -> Rows:
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        return _workbook_rows(path)
+        return _workbook_rows(path, sheet)
     lines = _lines(path, encoding)
     sample = list(islice(lines, SAMPLED_LINES))
     separator = SEPARATOR_NAMES.get(separator, separator) if separator else _find_separator(sample)
@@ -38,7 +36,7 @@ def read_rows(path: Path, separator: str | None, encoding: str) -> Rows:
         raise RealeError(f"--separator must be one character, 'tab' or 'space', not '{separator}'")
     lines = chain(sample, lines)
     if separator == "\t":
-        return enumerate(map(_split_tabs, lines), 1)
+        return _tab_rows(path, lines)
     if separator == " ":
         return enumerate(map(str.split, lines), 1)
     return _csv_rows(path, lines, separator)
@@ -64,17 +62,20 @@ def cell_text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _workbook_rows(path: Path) -> Rows:
+def _workbook_rows(path: Path, wanted: str | None) -> Rows:
     try:
         book = CalamineWorkbook.from_path(path)
-        sheets = {name: sheet for name in book.sheet_names if (sheet := book.get_sheet_by_name(name)).height}
+        if wanted and wanted not in book.sheet_names:
+            raise RealeError(f"{path} has no sheet '{wanted}', only {', '.join(book.sheet_names)}")
+        sheets = [book.get_sheet_by_name(name) for name in ([wanted] if wanted else book.sheet_names)]
     except CalamineError as error:
         raise RealeError(f"{path} is not a readable workbook: {error}") from None
-    for name, sheet in islice(sheets.items(), 1):
-        if len(sheets) > 1:
-            log.warning("%s: read only the first of its sheets, '%s'", path, name)
-        return enumerate((list(map(cell_text, row)) for row in sheet.to_python()), 1 + (sheet.start or (0, 0))[0])
-    return []
+    tables = [sheet for sheet in sheets if sheet.width > 1] or sheets  # a sheet of notes has one column
+    if len(tables) > 1 and tables[0].width > 1:
+        raise RealeError(
+            f"{path} has several tables: {', '.join(sheet.name for sheet in tables)}. Choose one with --sheet"
+        )
+    return enumerate((list(map(cell_text, row)) for row in tables[0].to_python()), 1 + (tables[0].start or (0, 0))[0])
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
@@ -113,11 +114,20 @@ def _find_separator(sample: list[str]) -> str:
     return "\t" if any("\t" in line for line in lines) else " "
 
 
-def _split_tabs(line: str) -> list[str]:
-    cells = line.rstrip().split("\t")
-    if '"' in line:
-        return [match[1].replace('""', '"') if (match := QUOTED_CELL.fullmatch(cell)) else cell for cell in cells]
-    return cells
+def _tab_rows(path: Path, lines: Iterable[str]) -> Rows:
+    previous = ""
+    for number, line in enumerate(lines, 1):
+        cells = line.rstrip().split("\t")
+        if '"' in line:
+            if any(UNCLOSED.fullmatch(a) and UNOPENED.fullmatch(b) for a, b in pairwise([previous, *cells])):
+                raise RealeError(
+                    f"{path}, line {number}: quotes seem to enclose a tab or a line break, which no label may hold"
+                )
+            previous = cells[-1]
+            cells = [match[1].replace('""', '"') if (match := QUOTED_CELL.fullmatch(cell)) else cell for cell in cells]
+        else:
+            previous = ""
+        yield number, cells
 
 
 def _csv_rows(path: Path, lines: Iterable[str], separator: str) -> Rows:
@@ -132,5 +142,6 @@ def _csv_rows(path: Path, lines: Iterable[str], separator: str) -> Rows:
             yield number, cells
     except csv.Error:
         raise RealeError(
-            f'{path}, line {number + 1}: a quote is not closed on its line. Write the label "x as """x"'
+            f"{path}, line {number + 1}: a quote is not closed on its line. No label may hold a line break, "
+            'and the label "x is written """x"'
         ) from None

@@ -52,38 +52,40 @@ def data(name: str, source: str, statistics: str, like: str | None = None) -> No
     write_json(Path(statistics), {"name": name, **describe(_load_beside(statistics))})
 
 
-def train(statistics: str, searches: str, record: str, model: str, settings: str, seed: str, threads: str) -> None:
+def train(statistics: str, searches: str, marker: str, model: str, settings: str, seed: str, threads: str) -> None:
+    folder = Path(marker).parent
+    if (folder / RECORD_FILE).exists():
+        return
     with placed() as device:
         from reale.devices import use_threads
         from reale.training import trainer
 
         use_threads(int(threads))
-        folder = Path(record).parent
-        outcome = trainer.train(
+        record = trainer.train(
             _load_beside(statistics), folder, model, json.loads(settings), seed=int(seed), device=device
         )
-    if outcome.failure:
-        log.warning("this trial failed, and will not be selected: %s", outcome.failure)
+    if record.failure:
+        log.warning("this trial failed, and will not be selected: %s", record.failure)
     drop_beaten_weights(folder.parent.parent, read_json(Path(searches)))
 
 
-def screen(finalists: str, keep: str, *records: str) -> None:
-    write_json(Path(finalists), sorted(best_first([Path(record).parent for record in records])[: int(keep)]))
+def screen(finalists: str, keep: str, *markers: str) -> None:
+    write_json(Path(finalists), sorted(best_first([Path(marker).parent for marker in markers])[: int(keep)]))
 
 
-def select(selection: str, *records: str) -> None:
-    order = best_first([Path(record).parent for record in records])
-    write_json(Path(selection), {"winner": _trial(Path(records[order[0]])) if order else None})
+def select(selection: str, *markers: str) -> None:
+    order = best_first([Path(marker).parent for marker in markers])
+    write_json(Path(selection), {"winner": _trial(Path(markers[order[0]])) if order else None})
 
 
-def test(statistics: str, record: str, model: str, metrics: str, ranks: str, threads: str) -> None:
+def test(statistics: str, marker: str, model: str, metrics: str, ranks: str, threads: str) -> None:
     import pandas as pd
 
     from reale.ranking.metrics import summarise, summarise_by
 
     try:
         with placed() as device:
-            table = _test_ranks(_load_beside(statistics), Path(record).parent, model, device, int(threads))
+            table = _test_ranks(_load_beside(statistics), Path(marker).parent, model, device, int(threads))
     except NonFiniteError as error:
         log.warning("%s", error)
         table, groups = pd.DataFrame({"rank": []}), None
@@ -120,7 +122,7 @@ def conclude(result: str, selection: str, *files: str) -> None:
     runs: dict[Path, dict[str, Any]] = {}
     for path in map(Path, files):
         run = runs.setdefault(path.parent, {"trial": _trial(path), "record": Record.load(path.parent).model_dump()})
-        if path.name != RECORD_FILE:
+        if path.name == "test.json":
             run["test"] = read_json(path)
     write_json(Path(result), {**read_json(Path(selection)), "runs": list(runs.values())})
 
