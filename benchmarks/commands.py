@@ -80,12 +80,11 @@ def main(data="JF17K"):
     (epoch, rank, _), (plain_epoch, plain_rank, _) = (measure(data, "reale", fast) for fast in (True, False))
     epoch_floor, rank_floor = floors(dataset)
     plain_evaluation = plain_rank / 1000 * dataset.splits["test"].arity.sum()
-    print(
-        f"epoch on one core: {epoch:.3f} s; {plain_epoch / epoch:.0f} times the plain speed; {epoch / epoch_floor:.1f} times the floor"
-    )
-    print(
-        f"query on one core: {rank:.3f} ms; {plain_rank / rank:.0f} times the plain speed; {rank / rank_floor:.1f} times the floor"
-    )
+    for name, ours, plain, floor in (
+        ("epoch, s", epoch, plain_epoch, epoch_floor),
+        ("query, ms", rank, plain_rank, rank_floor),
+    ):
+        print(f"{name}, on one core: {ours:.3f}; plain {plain / ours:.0f} times as long; floor {floor:.3f}")
     print(f"reale evaluate: {plain_evaluation / times['evaluate']:.0f} times the plain speed")
 
 

@@ -16,7 +16,7 @@ from speed import peak_gigabytes, seconds
 import reale
 from reale.data.split import split_dataset
 
-RELATIONS, HELD_OUT = 300, 2000
+RELATIONS, HELD_OUT = 300, 3000
 
 
 def write_facts(path, facts, entities):
@@ -39,9 +39,8 @@ def main(facts=5_000_000, entities=500_000):
         start = time.perf_counter()
         dataset = split_dataset(dataset, 0)
         print(f"splitting: {time.perf_counter() - start:.1f} s")
-        dataset.splits.update(
-            {name: dataset.splits[name][:: len(dataset.splits[name]) // HELD_OUT] for name in ("valid", "test")}
-        )
+        # Ranking them all would take an hour. Neighbours share a relation, as they would then.
+        dataset.splits.update({name: dataset.splits[name][-HELD_OUT:] for name in ("valid", "test")})
         run = reale.train(dataset, Path(folder, "run"), model="reale", epochs=2, checkpoint_seconds=0, progress=False)
         epoch = pd.read_csv(Path(folder, "run/history.csv"))["seconds"].min()
         print(f"training: {epoch:.1f} s an epoch, {1e6 * epoch / len(dataset.splits['train']):.1f} µs a fact")
