@@ -14,7 +14,7 @@ from speed import seconds
 
 import reale
 from reale.devices import device_name, find_device
-from reale.models import installed_models, model_class, model_title
+from reale.models import PAPER_MODELS, model_class, model_title
 from reale.models.base import Shape
 from reale.ranking.evaluator import rank
 from reale.ranking.queries import pose_queries
@@ -46,7 +46,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?")
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--models", nargs="+", default=list(installed_models()))
+    parser.add_argument("--models", nargs="+", default=[*PAPER_MODELS, "rolenet"])
     options = parser.parse_args()
     try:
         device = find_device(options.device)

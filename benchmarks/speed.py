@@ -16,7 +16,7 @@ import time
 import torch
 
 from reale.data.loading import load_dataset
-from reale.models import installed_models, model_class, model_title
+from reale.models import PAPER_MODELS, model_class, model_title
 from reale.models.base import Shape
 from reale.ranking.evaluator import rank
 from reale.ranking.queries import pose_queries
@@ -61,7 +61,7 @@ def measure(data, key, fast):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", default="JF17K")
-    parser.add_argument("--models", nargs="+", default=list(installed_models()))
+    parser.add_argument("--models", nargs="+", default=list(PAPER_MODELS))
     options = parser.parse_args()
     print(f"{options.data} on {os.cpu_count()} cores of {processor_name()}\n")
     print(

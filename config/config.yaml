@@ -1,7 +1,7 @@
 # The paper's protocol (Appendix D). README.md in this folder explains every key.
 results: results
-datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published, REL-ER-hard]
-models: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, hype, g-mpnn, boxe, reale]
+datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published, REL-ER-hard, JF17K-RAM]
+models: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, hype, g-mpnn, boxe, reale, rolenet, rules, hybrid]
 seeds: 3
 
 max_epochs: null
@@ -28,7 +28,7 @@ grids:
   m-distmult: {lr: [0.02, 0.05, 0.1], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
   m-cp: {lr: [0.01, 0.02, 0.05], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 34, epochs: 1000}
   m-transh: {lr: [0.06, 0.1, 0.2], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
-  hsimple: {lr: [0.01, 0.02, 0.05], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
+  hsimple: {lr: [0.01, 0.05], dropout: [0.2, 0.4, 0.75], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
   hype: {lr: [0.05, 0.1], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
   getd: {lr: [0.02, 0.05], dropout: [0.2, 0.5], negatives: 10, batch_size: 128, dim: 200, epochs: 200}
   g-mpnn: {lr: [0.001, 0.003], dropout: [0.1, 0.5], negatives: 10, batch_size: 128, dim: 150, epochs: 500}
@@ -42,12 +42,17 @@ grids:
       - {lr: 0.0005, margin: 9, temperature: 2}
     dim: 200
     epochs: 1000
+  rolenet: {dim: 200, epochs: 80}
+  rules: {dim: 200, epochs: 1000}
+  hybrid: {dim: 200, epochs: 80}
 
-overrides: []
+overrides:
+  - {table: beyond, group: with ReAlE, grid: {epochs: 1000}}
 
 left_out:
   table3: &not_in_table3 [m-distmult, m-cp, rae, nalp, getd, hsimple, g-mpnn]
   table3_hard: *not_in_table3
+  beyond: [REL-ER]
   table4: [rae, nalp, boxe]
 small_sampling: {negatives: 10, batch_size: 128}
 algebra_datasets: [REL-ER, REL-ER-published]
@@ -55,3 +60,12 @@ hard_datasets: [REL-ER-hard]
 ablation_dataset: JF17K
 nonlinearities: [exponent, tanh, sigmoid]
 window_counts: [1, 2, 4, 5, 8, 10, 20, 25, 40, 50, 100, 200]
+
+beyond_only_datasets: [JF17K-RAM]
+beyond:
+  rolenet: {model: rolenet}
+  rules: {model: rules}
+  hybrid: {model: hybrid}
+  no validation fitting: {model: hybrid, combiner: false}
+  no paths: {model: hybrid, paths: false}
+  with ReAlE: {model: hybrid, embedding: reale}

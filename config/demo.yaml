@@ -38,8 +38,12 @@ grids:
   rae: {lr: 0.01, relatedness: 0.1, dim: 64, epochs: 50}
   nalp: {lr: 0.003, dim: 64, epochs: 20}
   boxe: {recipe: [{lr: 0.01, margin: 6, temperature: 2}], dim: 64, epochs: 25}
+  rolenet: {dim: 64, epochs: 15}
+  hybrid: {dim: 64, epochs: 15}
 
+overrides: []
 algebra_datasets: [demo-algebra]
+left_out: {beyond: [demo-algebra, demo-hard]}
 hard_datasets: [demo-hard]
 ablation_dataset: demo
 window_counts: [1, 4, 16, 32]

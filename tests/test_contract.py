@@ -33,7 +33,7 @@ from reale.training.driver import fit, make_step
 from reale.training.fused_step import FusedStep
 from reale.training.trainer import train
 
-KEYS = list(installed_models())
+KEYS = [key for key in installed_models() if not model_class(key).scores_queries]  # test_hybrid.py has the others
 DOT_PRODUCT_KEYS = [key for key in KEYS if issubclass(model_class(key), DotProductModel)]
 every_model = pytest.mark.parametrize("key", KEYS)
 

@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from reale.data.loading import load_dataset
-from reale.models import installed_models
+from reale.models import PAPER_MODELS
 from reale.ranking.evaluation import evaluate
 from reale.ranking.evaluator import rank
 from reale.ranking.metrics import summarise
@@ -22,7 +22,7 @@ from reale.training.tensor_step import GraphStep, TensorStep
 from reale.training.trainer import train
 
 RECIPES = [
-    *((key, {}) for key in installed_models()),
+    *((key, {}) for key in [*PAPER_MODELS, "rolenet"]),
     ("m-cp", {"loss": "shared_softmax"}),
     ("hype", {"loss": "full_softmax"}),
 ]
@@ -102,7 +102,7 @@ def test_a_replayed_graph_trains_as_the_tensor_step_does(key, settings):
 
 
 @needs_cuda
-@pytest.mark.parametrize("key", installed_models())
+@pytest.mark.parametrize("key", [*PAPER_MODELS, "rolenet"])
 def test_a_gpu_scores_and_ranks_as_the_cpu_does(key):
     model, facts = random_model(key, scale=0.3), random_facts(40)
     on_gpu, queries = copy.deepcopy(model).cuda(), pose_queries(facts, random_facts(900, seed=1))

@@ -57,7 +57,7 @@ def assert_ends_as_an_unbroken_run(data, folder, key="reale"):
     assert not list(folder.glob("checkpoint-*")) and not list(folder.glob(".partial*"))
 
 
-@pytest.mark.parametrize("key", installed_models())
+@pytest.mark.parametrize("key", [key for key in installed_models() if key != "rules"])
 def test_a_killed_run_resumes_to_the_same_weights(key, toy_folder, tmp_path, caplog):
     caplog.set_level("INFO")
     interrupt(toy_folder, tmp_path / "run", key)

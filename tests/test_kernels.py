@@ -1,7 +1,8 @@
 import numba
 import numpy as np
+import torch
 
-from reale.kernels.dot import dot_products, in_blocks
+from reale.kernels.dot import MatrixProduct, dot_products, in_blocks
 from reale.kernels.functions import exp
 from reale.kernels.lanes import LANES, aligned_zeros, floats, load, row, store
 
@@ -41,3 +42,14 @@ def test_dot_products_of_any_shape():
         q, c = (random.normal(size=(rows, width)).astype(np.float32) for rows in (queries, candidates))
         scores = dot_products(in_blocks(c), q, q[:, 0])[:, :candidates]
         np.testing.assert_allclose(scores, q @ c.T + q[:, :1], atol=1e-4)
+
+
+def test_the_matrix_product_has_pytorch_s_values_and_gradients():
+    a, b, weights = (torch.randn(*shape, requires_grad=True) for shape in [(13, 21), (70, 21), (13, 70)])
+    ours, theirs = MatrixProduct.apply(a, b), a @ b.T
+    torch.testing.assert_close(
+        [ours, *torch.autograd.grad(ours, (a, b), weights)],
+        [theirs, *torch.autograd.grad(theirs, (a, b), weights)],
+        atol=1e-4,
+        rtol=1e-4,
+    )

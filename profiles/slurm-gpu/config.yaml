@@ -6,10 +6,6 @@ keep-going: true
 rerun-incomplete: true
 scheduler: greedy
 latency-wait: 60
-groups:
-  test: tests
-group-components:
-  tests: 4
 set-threads:
   train: 1
   test: 1

@@ -8,7 +8,19 @@ from reale.version import __version__
 
 if TYPE_CHECKING:
     from reale.algebra.generator import synthesize
-    from reale.api import derive, embeddings, evaluate, load, predict, predict_many, ranks, score, separate, train
+    from reale.api import (
+        derive,
+        embeddings,
+        evaluate,
+        list_rules,
+        load,
+        predict,
+        predict_many,
+        ranks,
+        score,
+        separate,
+        train,
+    )
     from reale.data.inputs import read
 
 __all__ = [
@@ -17,6 +29,7 @@ __all__ = [
     "derive",
     "embeddings",
     "evaluate",
+    "list_rules",
     "load",
     "predict",
     "predict_many",

@@ -19,9 +19,11 @@ from reale.devices import find_device
 from reale.errors import NonFiniteError, RealeError
 from reale.models import DEFAULT_MODEL
 from reale.models.reale import ReAlE
+from reale.models.rules import Rules
 from reale.ranking import evaluation
 from reale.ranking.metrics import summarise, summarise_by
 from reale.records import Derivation, Identity, Record
+from reale.rules.wording import Wording
 from reale.runs import Run
 from reale.training import trainer
 
@@ -86,15 +88,22 @@ def evaluate(
     return pd.DataFrame([summarise(table), *groups.values()], ["all", *groups]).rename_axis(by)
 
 
-def predict(run: Run, query: Fact, *, top: int = 10, exclude: str | Many = "all") -> pd.DataFrame:
+def predict(
+    run: Run, query: Fact, *, top: int = 10, exclude: str | Many = "all", explain: bool = False
+) -> pd.DataFrame:
     """The best entities for the position written '?' or None, as in `("sold", "drew", "?", "book")`."""
-    return predict_many(run, [prediction.Line(_labels(query))], top=top, exclude=exclude).drop(columns="query")
+    return predict_many(run, [prediction.Line(_labels(query))], top=top, exclude=exclude, explain=explain).drop(
+        columns="query"
+    )
 
 
-def predict_many(run: Run, queries: Many, *, top: int = 10, exclude: str | Many = "all") -> pd.DataFrame:
+def predict_many(
+    run: Run, queries: Many, *, top: int = 10, exclude: str | Many = "all", explain: bool = False
+) -> pd.DataFrame:
     """`predict` for each query, whose number from 0 is in the column `query`.
 
     `exclude` leaves out the run's facts of 'all' splits, of 'train' or of 'none', or else the given facts.
+    `explain` adds the columns `basis` and `reasons`: the best rules, with the training facts that they used.
     """
     if top < 1:
         raise RealeError(f"top must be at least 1, not {top}")
@@ -105,9 +114,16 @@ def predict_many(run: Run, queries: Many, *, top: int = 10, exclude: str | Many 
         excluded = run.dataset.known(exclude)[: 0 if exclude == "none" else None]
     else:
         raise RealeError(f"exclude must be 'all', 'train', 'none' or some facts, not '{exclude}'")
-    return prediction.answer_queries(
-        run, *prediction.number_facts(_lines(run, queries), vocabulary, True), excluded, top
-    )
+    facts, position = prediction.number_facts(_lines(run, queries), vocabulary, are_queries=True)
+    answers = prediction.answer_queries(run, facts, position, excluded, top)
+    return prediction.explained(run, facts, position, answers) if explain else answers
+
+
+def list_rules(run: Run, top: int | None = None) -> pd.DataFrame:
+    """The rules of a 'rules' or 'hybrid' run, by confidence."""
+    if not isinstance(run.model, Rules):
+        raise RealeError(f"the model '{run.record.identity.model}' has no rules. Train 'rules' or 'hybrid'")
+    return Wording(run.model.rule_set, run.dataset.vocabulary).listing(top)
 
 
 def score(run: Run, facts: Many) -> pd.DataFrame:

@@ -10,12 +10,15 @@ import torch
 from reale.data.facts import ABSENT, Facts, Vocabulary
 from reale.data.reading import FactTable, normalise
 from reale.errors import NonFiniteError, RealeError
+from reale.models.rules import Rules
 from reale.ranking.evaluator import chunk_size, scorer_of
 from reale.ranking.queries import known_answers
+from reale.rules.wording import Wording
 from reale.runs import Run
 
 OPEN = "?"
 FACTS_AT_ONCE = 4096
+MOST_REASONS = 3
 
 
 class Line(NamedTuple):
@@ -103,6 +106,23 @@ def _answers(
                 best,
                 scores[best],
             )
+
+
+def explained(run: Run, facts: Facts, position: np.ndarray, answers: pd.DataFrame) -> pd.DataFrame:
+    """The answers, with what each rests on."""
+    vocabulary, basis, reasons = run.dataset.vocabulary, [], []
+    wording = Wording(run.model.rule_set, vocabulary) if isinstance(run.model, Rules) else None
+    otherwise = "only the embedding" if run.model.gradient_part() else "only its frequency"
+    starts, in_train = known_answers(facts, position, run.dataset.splits["train"])
+    for query, labels in answers.groupby("query")["entity"]:
+        entities = [vocabulary.entity_number(label) for label in labels]
+        asked = int(facts.relation[query]), facts.entities[query, : facts.arity[query]], int(position[query])
+        found = wording.reasons(*asked, entities, MOST_REASONS) if wording else [[] for _ in entities]
+        for entity, rules in zip(entities, found, strict=True):
+            is_fact = entity in in_train[starts[query] : starts[query + 1]]
+            basis.append("a training fact" if is_fact else "rules" if rules else otherwise)
+            reasons.append(rules)
+    return answers.assign(basis=basis, reasons=pd.Series(reasons, dtype=object))
 
 
 def _finite(scores: torch.Tensor) -> np.ndarray:

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from reale.data.facts import Dataset, Facts, Vocabulary
 from reale.errors import NonFiniteError, RealeError
 from reale.files import atomic, read_json, write_json
-from reale.models import PAPER_MODELS, installed_models, model_class
+from reale.models import BUILT_IN_MODELS, installed_models, model_class
 from reale.models.base import Model, Shape
 from reale.records import FACTS_FILE, LABELS_FILE, MODEL_FILES, RECORD_FILE, WEIGHTS_FILE, Record
 
@@ -43,7 +43,10 @@ class Run:
         record = Record.load(folder)
         if record.failure:
             raise NonFiniteError(f"the run in {folder} failed: {record.failure}")
-        if record.identity.model not in (model_key, *PAPER_MODELS) and record.identity.model not in installed_models():
+        if (
+            record.identity.model not in (model_key, *BUILT_IN_MODELS)
+            and record.identity.model not in installed_models()
+        ):
             raise RealeError(
                 f"the run in {folder} needs the model '{record.identity.model}'. "
                 "Install its package or, if you trust that code, name it with --model"

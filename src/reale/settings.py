@@ -9,6 +9,7 @@ from reale.errors import RealeError
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Size = Annotated[int, Field(ge=1, le=100_000)]
+Budget = Annotated[int, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -17,6 +18,7 @@ Optimizer = Literal["adagrad", "adam"]
 Sampler = Literal["position", "filtered", "fact", "role"]
 Loss = Literal["softmax", "logistic", "hinge", "shared_softmax", "full_softmax"]
 
+POOLED_LOSSES = ("shared_softmax", "full_softmax")
 BUDGET = ("epochs", "dim", "patience")
 
 
@@ -34,9 +36,15 @@ class Settings(BaseModel):
     temperature: NonNegative = 0  # above 0, the logistic loss weighs hard negatives more
     shared_negatives: Size = 1024  # of shared_softmax
     epochs: Count = 1000
+    fact_budget: Budget = 0  # above 0, large data gets only enough epochs to see so many facts
     validate_every: Count = 25
     patience: Count = 250  # in epochs; long, since validation MRR can stall for 50 and then double
     fast: bool = True  # false runs the model's plain definition and PyTorch's optimiser
+
+    def epochs_for(self, facts: int) -> int:
+        return (
+            min(self.epochs, max(self.validate_every, self.fact_budget // facts)) if self.fact_budget else self.epochs
+        )
 
     def shortfalls(self) -> list[str]:
         """Where these settings spend less than the model's defaults, which are its published recipe."""

@@ -24,9 +24,10 @@ except RealeError as error:
 
 RESULTS = os.path.normpath(config["results"])
 DATA = f"{RESULTS}/data/{{dataset}}/{{data}}"
-RUN = f"{RESULTS}/runs/{{dataset}}/{{model}}/{{trial}}/seed{{seed}}"
+TRIAL = f"{RESULTS}/runs/{{dataset}}/{{model}}/{{trial}}"
+RUN = f"{TRIAL}/seed{{seed}}"
 SEARCH = f"{RESULTS}/searches/{{dataset}}/{{model}}/{{search}}"
-TABLES = ["table2", "table3", "table3_hard", "table4", "table5"]
+TABLES = ["table2", "table3", "table3_hard", "table4", "table5", "beyond"]
 REPORT_CODE = source_digest(SOURCE / "reale/report")
 
 
@@ -57,6 +58,11 @@ def run_data(wildcards):
 def run_files(wildcards, trials, name, seeds=1):
     where = {"dataset": wildcards.dataset, "model": wildcards.model}
     return collect(f"{RUN}/{name}", trial=trials, seed=range(seeds), **where)
+
+
+def for_each_seed(name):
+    """Short jobs take all of a trial's seeds at once. Snakemake's `group-components` fails beside checkpoints."""
+    return [f"{TRIAL}/seed{seed}/{name}" for seed in range(config["seeds"])]
 
 
 def screening_runs(wildcards):

@@ -11,7 +11,7 @@ rule train:
         "../../envs/reale.yaml"
     resources:
         mem_mb=need(memory_mb),
-        runtime=need(minutes, trains=True),
+        runtime=need(minutes),
     params:
         settings=lambda wildcards: json.dumps(plan.trials[wildcards.trial], sort_keys=True),
     shell:
@@ -52,20 +52,19 @@ checkpoint select:
 rule test:
     input:
         data=run_data,
-        marker=rules.train.output.marker,
+        markers=for_each_seed("trained"),
     output:
-        metrics=f"{RUN}/test.json",
-        ranks=f"{RUN}/test-ranks.csv.gz",
+        metrics=for_each_seed("test.json"),
+        ranks=for_each_seed("test-ranks.csv.gz"),
     log:
-        f"{RUN}/test.log",
+        f"{TRIAL}/test.log",
     conda:
         "../../envs/reale.yaml"
     resources:
         mem_mb=need(memory_mb),
-        runtime=need(minutes, trains=False),
+        runtime=need(minutes, rankings=config["seeds"]),
     shell:
-        "python -m reale.experiment test {input.data:q} {input.marker:q} {wildcards.model:q} {output.metrics:q}"
-        " {output.ranks:q} {threads} 2> {log:q}"
+        "python -m reale.experiment test {input.data:q} {wildcards.model:q} {threads} {output.metrics:q} 2> {log:q}"
 
 
 rule conclude:

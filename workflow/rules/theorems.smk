@@ -3,16 +3,16 @@ rule theorems:
         data=run_data,
         metrics=rules.test.output.metrics,
     output:
-        comparison=f"{RUN}/theorems.json",
+        comparisons=for_each_seed("theorems.json"),
     log:
-        f"{RUN}/theorems.log",
+        f"{TRIAL}/theorems.log",
     conda:
         "../../envs/reale.yaml"
     resources:
         mem_mb=need(memory_mb),
-        runtime=need(minutes, trains=False),
+        runtime=need(minutes, rankings=2 * config["seeds"]),
     shell:
-        "python -m reale.experiment theorems {input.data:q} {input.metrics:q} {output.comparison:q} 2> {log:q}"
+        "python -m reale.experiment theorems {input.data:q} {output.comparisons:q} 2> {log:q}"
 
 
 rule gather_theorems:

@@ -7,7 +7,7 @@ $defs:
   name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]*$"}
   names: {type: array, items: {$ref: "#/$defs/name"}, uniqueItems: true}
   models: {type: array, items: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.:-]*$"}, uniqueItems: true}
-  table: {enum: [table2, table3, table3_hard, table4, table5, figure3]}
+  table: {enum: [table2, table3, table3_hard, table4, table5, figure3, beyond]}
   count: {type: integer, minimum: 1}
   value: {type: [number, string, boolean]}
   settings: {type: object, additionalProperties: {$ref: "#/$defs/value"}}
@@ -76,6 +76,8 @@ properties:
   left_out: {type: object, propertyNames: {$ref: "#/$defs/table"}, additionalProperties: {$ref: "#/$defs/models"}}
   small_sampling: {$ref: "#/$defs/settings"}
   algebra_datasets: {$ref: "#/$defs/names"}
+  beyond_only_datasets: {$ref: "#/$defs/names"}
+  beyond: {type: object, additionalProperties: {$ref: "#/$defs/settings", required: [model]}}
   hard_datasets: {$ref: "#/$defs/names"}
   ablation_dataset: {$ref: "#/$defs/name"}
   nonlinearities: {type: array, items: {enum: [sigmoid, tanh, exponent]}, uniqueItems: true}

@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -60,7 +61,8 @@ def train(options: Namespace) -> None:
     how = {name: getattr(options, name) for name in ("model", "seed", "holdout", "device", "checkpoint_seconds")}
     record = reale.train(_read(options), options.out, **how, **settings).record
     quality = f", with validation MRR {record.valid['mrr']:.4f}" if record.valid else ""
-    print(f"{options.out}: kept epoch {record.best_epoch} of {record.epochs}{quality}")
+    kept = f"kept epoch {record.best_epoch} of {record.epochs}" if record.epochs else "finished"
+    print(f"{options.out}: {kept}{quality}")
 
 
 def evaluate(options: Namespace) -> None:
@@ -77,7 +79,7 @@ def evaluate(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     run = _load(options)
     lines, numbers = _lines(run, options)
-    answers = reale.predict_many(run, lines, top=options.top, exclude=options.exclude)
+    answers = reale.predict_many(run, lines, top=options.top, exclude=options.exclude, explain=options.explain)
     query = answers.pop("query").to_numpy()
     if options.json:
         lists: list[list[Any]] = [[] for _ in lines]
@@ -85,9 +87,16 @@ def predict(options: Namespace) -> None:
             lists[index].append(answer)
         _print_json(lists if options.file else lists[0])
     elif options.file:
+        if options.explain:
+            answers["reasons"] = [" | ".join(map(_reason, reasons)) for reasons in answers["reasons"]]
         sys.stdout.write(
             csv_text(pd.concat([_shown(lines, numbers, "query").iloc[query].reset_index(drop=True), answers], axis=1))
         )
+    elif options.explain:
+        for answer in answers.itertuples():
+            print(f"{answer.rank}. {answer.entity} ({answer.score:.4f}), from {answer.basis}")
+            for reason in answer.reasons:
+                print(f"     {_reason(reason)}")
     else:
         print(
             answers.to_string(index=False, float_format="{:.4f}".format) if len(answers) else "every entity is excluded"
@@ -104,6 +113,15 @@ def score(options: Namespace) -> None:
         sys.stdout.write(csv_text(_shown(lines, numbers, "fact").assign(score=scores["score"])))
     else:
         print(f"{scores['score'][0]:.4f}")
+
+
+def rules(options: Namespace) -> None:
+    table = reale.list_rules(_load(options), options.top)
+    if options.json:
+        return _print_json(table.to_dict("records"))
+    print("confidence  support  operation   rule")
+    for rule in table.itertuples():
+        print(f"{rule.confidence:10.3f} {rule.support:8}  {rule.operation:<11} {rule.rule}")
 
 
 def export(options: Namespace) -> None:
@@ -147,8 +165,16 @@ def _lines(run: "Run", options: Namespace) -> tuple[list["Line"], Any]:
 
 
 def _shown(lines: list["Line"], numbers: Any, title: str) -> pd.DataFrame:
-    texts = [f"{line.labels[0]}({', '.join(map(str, line.labels[1:]))})" for line in lines]
-    return pd.DataFrame({"line": numbers, title: texts})
+    return pd.DataFrame({"line": numbers, title: [_fact(line.labels) for line in lines]})
+
+
+def _fact(labels: Sequence[str | None]) -> str:
+    return f"{labels[0]}({', '.join(map(str, labels[1:]))})"
+
+
+def _reason(reason: dict[str, Any]) -> str:
+    facts = " and ".join(map(_fact, reason["facts"]))
+    return f"{facts}, by {reason['rule']} (confidence {reason['confidence']:.2f}, support {reason['support']})"
 
 
 def _save(dataset: Dataset, options: Namespace) -> None:

@@ -148,10 +148,14 @@ def build_parser() -> ArgumentParser:
     predict = add_run_command("predict", "list the likeliest entities for a query such as: sold drew '?' book")
     predict.add_argument("--top", metavar="K", type=positive, default=10, help="(default: 10)")
     predict.add_argument("--exclude", choices=["all", "train", "none"], default="all", help="known facts to leave out")
+    predict.add_argument("--explain", action="store_true", help="show the rules and facts behind each answer")
     score = add_run_command("score", "score a whole fact, such as: sold drew alex book")
     for command in (predict, score):
         command.add_argument("fact", metavar="LABEL", nargs="*", help="a relation, then its entities")
         command.add_argument("--file", metavar="FILE", type=Path, help="one on each line instead; the output is CSV")
+
+    rules = add_run_command("rules", "list the rules of a 'rules' or 'hybrid' run, by confidence")
+    rules.add_argument("--top", metavar="K", type=positive, default=50, help="(default: 50)")
 
     export = add_run_command("export", "print the embeddings with their labels, as CSV")
     export.add_argument("--of", choices=["entities", "relations"], default="entities")
@@ -161,7 +165,7 @@ def build_parser() -> ArgumentParser:
     derive.add_argument("definition", metavar="DEFINITION", help="such as 'renaming(sold, (1, 0, 2))'")
     derive.add_argument("--out", metavar="RUN", type=Path, required=True, help="a new folder for the larger model")
 
-    for command in (inspect, evaluate, predict, score, export):
+    for command in (inspect, evaluate, predict, score, rules, export):
         command.add_argument("--json", action="store_true", help="print JSON")
     for command in (inspect, split, train, evaluate, predict, score):
         add_file_options(command)

@@ -8,15 +8,13 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reale.errors import NonFiniteError, RealeError
+from reale.errors import RealeError
 from reale.experiment.placement import placed
 from reale.experiment.selection import best_first, drop_beaten_weights
-from reale.files import read_json, write_csv, write_json
+from reale.files import read_json, write_json
 from reale.records import RECORD_FILE, Record
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from reale.data.facts import Dataset
 
 log = logging.getLogger(__name__)
@@ -78,39 +76,31 @@ def select(selection: str, *markers: str) -> None:
     write_json(Path(selection), {"winner": _trial(Path(markers[order[0]])) if order else None})
 
 
-def test(statistics: str, marker: str, model: str, metrics: str, ranks: str, threads: str) -> None:
-    import pandas as pd
+def test(statistics: str, model: str, threads: str, *outputs: str) -> None:
+    with placed() as device:
+        from reale.devices import use_threads
+        from reale.experiment.testing import test_run
 
-    from reale.ranking.metrics import summarise, summarise_by
-
-    try:
-        with placed() as device:
-            table = _test_ranks(_load_beside(statistics), Path(marker).parent, model, device, int(threads))
-    except NonFiniteError as error:
-        log.warning("%s", error)
-        table, groups = pd.DataFrame({"rank": []}), None
-    else:
-        groups = {"all": summarise(table)}
-        if "operation" in table:
-            groups |= summarise_by(table, "operation")
-            groups |= {
-                f"depth{depth}": values for depth, values in summarise_by(table, "depth").items() if depth != "0"
-            }
-    write_csv(Path(ranks), table)
-    write_json(Path(metrics), groups)
+        use_threads(int(threads))
+        dataset = _load_beside(statistics)
+        for metrics in map(Path, outputs):
+            write_json(metrics, test_run(dataset, metrics.parent, model, device))
 
 
-def theorems(statistics: str, metrics: str, comparison: str) -> None:
-    """Appendix C.3 for one tested ReAlE run."""
+def theorems(statistics: str, *outputs: str) -> None:
+    """Appendix C.3 for tested ReAlE runs."""
     from reale.algebra.comparison import compare
     from reale.devices import use_threads
     from reale.runs import Run
 
     use_threads(1)
-    renamings, operations = compare(Run.load(Path(metrics).parent), _load_beside(statistics))
-    write_json(
-        Path(comparison), {"renamings": renamings.to_dict("records"), "operations": operations.to_dict("records")}
-    )
+    dataset = _load_beside(statistics)
+    for path in map(Path, outputs):
+        if Record.load(path.parent).failure:
+            write_json(path, {"renamings": [], "operations": []})
+        else:
+            renamings, operations = compare(Run.load(path.parent), dataset)
+            write_json(path, {"renamings": renamings.to_dict("records"), "operations": operations.to_dict("records")})
 
 
 def gather(result: str, *comparisons: str) -> None:
@@ -136,18 +126,3 @@ def _load_beside(statistics: str) -> "Dataset":
 
 def _trial(run_file: Path) -> str:
     return run_file.parent.parent.name
-
-
-def _test_ranks(dataset: "Dataset", folder: Path, model: str, device: str, threads: int) -> "pd.DataFrame":
-    from reale.devices import find_device, use_threads
-    from reale.ranking.evaluation import evaluate
-    from reale.runs import Run
-    from reale.training import trainer
-
-    use_threads(threads)
-    # A trial that wins only after the grid has changed has lost its weights. Otherwise this returns at once.
-    identity = Record.load(folder).identity
-    trainer.train(dataset, folder, model, identity.settings, seed=identity.seed, device=device)
-    run = Run.load(folder, model)
-    run.model.to(find_device(device))
-    return evaluate(run, dataset)

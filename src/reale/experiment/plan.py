@@ -67,7 +67,7 @@ class Plan:
         self.sources: dict[str, Source] = {}
         self.trials: dict[str, Values] = {}
         self.searches: dict[str, Search] = {}
-        generated = [*config["algebra_datasets"], *config["hard_datasets"]]
+        generated = [*config["algebra_datasets"], *config["hard_datasets"], *config["beyond_only_datasets"]]
         self.real_datasets = [name for name in config["datasets"] if name not in generated]
         self.model_digests = {model: model_digest(model) for model in config["models"]}
         for key in [*config["grids"], *(override["model"] for override in config["overrides"] if "model" in override)]:
@@ -79,7 +79,7 @@ class Plan:
         self.cells = [
             self._cell(table, dataset, model, group, fixed)
             for table, dataset, model, group, fixed in self._requests()
-            if model not in config["left_out"].get(table, [])
+            if not {dataset, model} & set(config["left_out"].get(table, []))
         ]
 
     def _add_source(self, name: str, waiting: tuple[str, ...] = ()) -> str:
@@ -104,7 +104,19 @@ class Plan:
     def _requests(self) -> Iterator[tuple[str, str, str, str, Values]]:
         """For each cell: its table, data set, model and group, and the settings that the table fixes."""
         config, small = self.config, self.config["small_sampling"]
+        for dataset, (group, row) in product(config["datasets"], config["beyond"].items()):
+            if row["model"] in config["models"]:
+                yield (
+                    "beyond",
+                    dataset,
+                    row["model"],
+                    group,
+                    {key: value for key, value in row.items() if key != "model"},
+                )
+        own_table = {row["model"] for row in config["beyond"].values()}
         for dataset, model in product(config["datasets"], config["models"]):
+            if model in own_table or dataset in config["beyond_only_datasets"]:
+                continue
             if dataset in self.real_datasets:
                 yield "table2", dataset, model, "all", {}
                 yield "table4", dataset, model, "all", small

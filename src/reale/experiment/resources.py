@@ -18,9 +18,12 @@ def memory_mb(statistics: Mapping[str, Any], settings: Mapping[str, Any], attemp
     return attempt * (LIBRARIES_MB + (tables + facts) // 2**20)
 
 
-def minutes(statistics: Mapping[str, Any], settings: Mapping[str, Any], attempt: int, trains: bool) -> int:
-    queries, epochs = statistics["queries"], settings["epochs"] if trains else 0
+def minutes(statistics: Mapping[str, Any], settings: Mapping[str, Any], attempt: int, rankings: int = 0) -> int:
+    """For so many `rankings` of the test set, or else for training."""
+    queries, epochs = statistics["queries"], 0 if rankings else settings["epochs"]
     drawn = epochs * queries["train"] * (1 + min(settings.get("negatives", 10), 30))
-    ranked = statistics["entities"] * (math.ceil(epochs / VALIDATE_EVERY) * queries["valid"] + queries["test"])
+    ranked = statistics["entities"] * (
+        math.ceil(epochs / VALIDATE_EVERY) * queries["valid"] + rankings * queries["test"]
+    )
     seconds = settings["dim"] * (drawn * SECONDS_PER_DRAWN_COORDINATE + ranked * SECONDS_PER_RANKED_COORDINATE)
     return min(LONGEST_MINUTES, attempt * (SHORTEST_MINUTES + int(seconds / 60)))

@@ -3,13 +3,18 @@
 Unlike a BLAS routine, this gives every candidate the same arithmetic, so equal candidates tie exactly.
 """
 
+from typing import Any
+
 import numpy as np
+import torch
+from torch import Tensor
 
 from reale.kernels.compiler import compiled, inner
 from reale.kernels.lanes import LANES, Lanes, Row, aligned_empty, aligned_zeros, floats, prefetch, row, skip, spread
 
 BLOCK = 4  # vectors of candidates, which stay in the first-level cache while the queries pass
 BLOCK_SIZE = BLOCK * LANES
+HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 Sums = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
@@ -74,3 +79,30 @@ def dot_products(blocks: np.ndarray, queries: np.ndarray, offsets: np.ndarray) -
     scores = aligned_empty(len(queries), len(blocks) * BLOCK_SIZE)
     _dot_products(blocks, np.ascontiguousarray(queries), np.ascontiguousarray(offsets), scores)
     return scores
+
+
+class MatrixProduct(torch.autograd.Function):
+    """a [rows, width] · b [columns, width] transposed."""
+
+    @staticmethod
+    def product(a: Tensor, b: Tensor) -> Tensor:
+        scores = dot_products(in_blocks(b.detach().numpy()), a.detach().numpy(), np.zeros(len(a), np.float32))
+        return torch.from_numpy(scores[:, : len(b)])
+
+    @staticmethod
+    def forward(context: Any, a: Tensor, b: Tensor) -> Tensor:
+        context.save_for_backward(a, b)
+        return MatrixProduct.product(a, b)
+
+    @staticmethod
+    def backward(context: Any, *by_product: Tensor) -> tuple[Tensor | None, Tensor]:
+        (a, b), (weights,) = context.saved_tensors, by_product
+        by_a = MatrixProduct.product(weights, b.T) if context.needs_input_grad[0] else None
+        return by_a, MatrixProduct.product(a.T.contiguous(), weights.T).T
+
+
+def linear(x: Tensor, weight: Tensor) -> Tensor:
+    """`x @ weight.T`. On AMD processors with AVX-512, PyTorch's BLAS uses half the vector width, and this does not."""
+    if x.device.type != "cpu" or not HAS_AVX512 or torch.compiler.is_compiling() or x.dtype != torch.float32:
+        return x @ weight.T
+    return MatrixProduct.apply(x.flatten(0, -2), weight).unflatten(0, x.shape[:-1])

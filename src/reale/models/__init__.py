@@ -27,7 +27,12 @@ PAPER_MODELS = {
     "boxe": "reale.models.boxe:BoxE",
     "reale": "reale.models.reale:ReAlE",
 }
-DEFAULT_MODEL = "reale"
+BUILT_IN_MODELS = PAPER_MODELS | {
+    "rolenet": "reale.models.rolenet:RoleNet",
+    "rules": "reale.models.rules:Rules",
+    "hybrid": "reale.models.hybrid:Hybrid",
+}
+DEFAULT_MODEL = "hybrid"
 TITLES = {"m-distmult": "m-DistMult", "m-cp": "m-CP", "m-transh": "m-TransH", "g-mpnn": "G-MPNN"}
 REFERENCE = re.compile(r"\w+(\.\w+)*:\w+")
 
@@ -36,16 +41,16 @@ REFERENCE = re.compile(r"\w+(\.\w+)*:\w+")
 def installed_models() -> dict[str, str]:
     """Each key's `module:Class`: ours, then those that packages offer as `reale.models` entry points."""
     offered = {point.name: point.value for point in entry_points(group="reale.models")}
-    return PAPER_MODELS | {key: value for key, value in sorted(offered.items()) if key not in PAPER_MODELS}
+    return BUILT_IN_MODELS | {key: value for key, value in sorted(offered.items()) if key not in BUILT_IN_MODELS}
 
 
 def model_reference(key: str) -> str:
     """A key is an installed model's, or is itself a `module:Class`."""
     if REFERENCE.fullmatch(key):
         return key
-    if key not in PAPER_MODELS and key not in installed_models():
+    if key not in BUILT_IN_MODELS and key not in installed_models():
         raise RealeError(f"unknown model '{key}' (give module:Class, or one of {', '.join(installed_models())})")
-    return PAPER_MODELS.get(key) or installed_models()[key]
+    return BUILT_IN_MODELS.get(key) or installed_models()[key]
 
 
 def model_class(key: str) -> type[Model]:

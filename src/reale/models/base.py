@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import chain
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from reale.data.facts import ABSENT, Vocabulary
+from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
 from reale.errors import RealeError
+from reale.settings import POOLED_LOSSES
 from reale.settings import Settings as SharedSettings
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ class Batch(NamedTuple):
     entities: Tensor  # [facts, positions]
     position: Tensor  # [facts, variants]
     replacement: Tensor  # [facts, variants]; ABSENT where a fact has fewer variants
+    pool: tuple[Tensor, Tensor] | None = None  # rivals that the facts share, and the log of how many each stands for
 
 
 def is_present(entities: Tensor) -> Tensor:
@@ -58,6 +61,7 @@ class Model(nn.Module):
     """A model defines its `Settings`, its parameters and `forward`. Every other method has a default."""
 
     Settings: ClassVar[type[SharedSettings]] = SharedSettings
+    scores_queries: ClassVar[bool] = False  # if so, `candidate_scorer` is the definition, and `forward` a summary
     entity_tables: ClassVar[tuple[str, ...]] = ("entities",)  # the attributes to export
     relation_tables: ClassVar[tuple[str, ...]] = ("relations",)
 
@@ -66,9 +70,17 @@ class Model(nn.Module):
         self.shape = shape
         self.settings = settings
 
+    @classmethod
+    def check(cls, settings: SharedSettings) -> None:
+        """Refuse settings that this kind of model cannot train with."""
+        if settings.loss in POOLED_LOSSES:
+            raise RealeError(
+                f"loss={settings.loss} needs a model that compares by a dot product, which {cls.__name__} does not"
+            )
+
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return next(chain(self.parameters(), self.buffers())).device
 
     @property
     def runs_compiled(self) -> bool:
@@ -87,6 +99,14 @@ class Model(nn.Module):
 
     def start_epoch(self, relation: Tensor, entities: Tensor) -> None:
         """Called with all the training facts, without gradients, before each epoch."""
+
+    def gradient_part(self) -> Model | None:
+        """The model that the epochs train."""
+        return self
+
+    def complete(self, dataset: Dataset) -> Facts | None:
+        """Learn what needs no gradients, after the epochs. If it does, return the facts to validate the result on."""
+        return None
 
     def entity_vectors(self) -> Tensor:
         """[entities, width], for export."""

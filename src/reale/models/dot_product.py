@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from reale.data.facts import ABSENT
+from reale.errors import RealeError
 from reale.kernels.dot import dot_products, in_blocks
 from reale.kernels.lookups import LookupDots
 from reale.models.base import Batch, CandidateScorer, Model, is_present
 from reale.models.layers import Dropout, Table, lookup
+from reale.settings import POOLED_LOSSES, Settings
 
 Folded = tuple[Tensor, Tensor]
 
@@ -34,6 +36,11 @@ class DotProductModel(Model):
     entities: Table
     candidate_dropout: Dropout
     candidates_depend_on_position: ClassVar[bool] = False  # then `entities` holds a table for each, in turn
+
+    @classmethod
+    def check(cls, settings: Settings) -> None:
+        if cls.scores_queries and settings.loss not in POOLED_LOSSES:
+            raise RealeError(f"{cls.__name__} scores queries, so its loss must be {' or '.join(POOLED_LOSSES)}")
 
     def fold(self, relation: Tensor, entities: Tensor) -> Folded:
         """For each position, the relation and the other entities as a query and an offset.

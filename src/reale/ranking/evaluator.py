@@ -16,7 +16,7 @@ FEWEST_QUERIES, MOST_QUERIES, GPU_MOST_QUERIES = 64, 512, 4096
 @torch.no_grad()
 def scorer_of(model: Model) -> CandidateScorer:
     model.eval()
-    return model.candidate_scorer() if model.settings.fast else Model.candidate_scorer(model)
+    return model.candidate_scorer() if model.settings.fast or model.scores_queries else Model.candidate_scorer(model)
 
 
 def chunk_size(model: Model) -> int:

@@ -49,8 +49,13 @@ def _measure(cell: Cell) -> Iterator[dict[str, Any]]:
             }
 
 
+def published_figures() -> pd.DataFrame:
+    return pd.read_csv(Path(__file__).with_name("published.csv")).rename(columns={"value": "published"})
+
+
 def reproduction(measured: pd.DataFrame) -> pd.DataFrame:
-    published = pd.read_csv(Path(__file__).with_name("published.csv")).rename(columns={"value": "published"})
+    published = published_figures()
+    measured = measured.assign(group=measured["group"].mask(measured["group"] == measured["model"], "all"))
     is_beyond = ~measured["model"].isin(list(PAPER_MODELS))
     measured = measured.assign(table=measured["table"].mask(is_beyond, "beyond"))[
         ~is_beyond | (measured["table"] != "table4")

@@ -8,8 +8,10 @@ import pandas as pd
 
 from reale.models import PAPER_MODELS, model_title
 from reale.report.formats import Table
+from reale.report.measurements import published_figures
 
 METRIC_TITLES = {"mrr": "MRR", "hits@1": "Hit@1", "hits@3": "Hit@3", "hits@10": "Hit@10"}
+LATER_TITLES = {"ram": "RAM", "hyconve": "HyConvE", "hje": "HJE", "hysae": "HySAE", "hmte": "HMTE"}
 OPERATION_TITLES = {
     "elementary": "elementary",
     "renaming": "renaming",
@@ -62,6 +64,31 @@ def table4(measured: pd.DataFrame) -> Table:
 def table5(measured: pd.DataFrame) -> Table:
     caption = "Filtered test metrics of ReAlE with each nonlinearity."
     return _metric_table("Table 5", caption, measured, lambda model, group: f"{model_title(model)} ({group})")
+
+
+def beyond(measured: pd.DataFrame) -> Table:
+    """Published figures get rows of their own, which say so."""
+    published = published_figures()
+    later = published[
+        (published["table"] == "later")
+        | ((published["model"] == "reale") & published["table"].isin(["table2", "table3"]))
+    ]
+    later = later[later["dataset"].isin(measured["dataset"]) & (later["group"] == "all")]
+    caption = (
+        "Filtered test metrics of models that the paper lacks, and of their ablations. "
+        "Rows marked published were not measured here."
+    )
+    table = _metric_table(
+        "Beyond the paper",
+        caption,
+        measured,
+        lambda model, group: model_title(model) + ("" if group == model else f" ({group})"),
+    )
+    for model, part in later.groupby("model", sort=False):
+        values = {(row.dataset, METRIC_TITLES[row.metric]): row.published for row in part.itertuples()}
+        table.rows.append({("", "Model"): f"{LATER_TITLES.get(model) or model_title(model)} (published)", **values})
+        table.notes.append([])
+    return table
 
 
 def table3(measured: pd.DataFrame) -> Table:

@@ -81,10 +81,9 @@ class _Training:
         self.queries = (
             pose_queries(dataset.splits["valid"], dataset.known("valid")) if "valid" in dataset.splits else None
         )
+        self.epochs = model.settings.epochs_for(len(self.facts))
         self.stop, done = StopRequests(), len(self.progress.history)
-        self.bar = tqdm(
-            desc="training", total=model.settings.epochs, initial=done, unit="epoch", disable=None if bars else True
-        )
+        self.bar = tqdm(desc="training", total=self.epochs, initial=done, unit="epoch", disable=None if bars else True)
 
     def run(self) -> None:
         self.validate_if_due()  # it may have been interrupted
@@ -105,7 +104,7 @@ class _Training:
     def is_finished(self) -> bool:
         history, settings = self.progress.history, self.model.settings
         is_validated = bool(history) and history[-1].valid_mrr is not None
-        return len(history) >= settings.epochs or (
+        return len(history) >= self.epochs or (
             is_validated and len(history) - self.progress.best_epoch >= settings.patience
         )
 
@@ -119,7 +118,7 @@ class _Training:
 
     def validate_if_due(self) -> None:
         progress, settings, epoch = self.progress, self.model.settings, len(self.progress.history)
-        is_due = epoch and (epoch % settings.validate_every == 0 or epoch == settings.epochs)
+        is_due = epoch and (epoch % settings.validate_every == 0 or epoch == self.epochs)
         if self.queries is None or not is_due or progress.history[-1].valid_mrr is not None:
             return
         self.step.publish()

@@ -1,16 +1,14 @@
 """Each fact's loss. Those over a fact's own corruptions suit any model; the other two need a dot product."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
 from reale.data.facts import ABSENT
+from reale.kernels.dot import linear
 from reale.models.base import Batch, Model, positions
 from reale.models.dot_product import DotProductModel
-
-POOLED_LOSSES = ("shared_softmax", "full_softmax")
+from reale.settings import POOLED_LOSSES
 
 
 def fact_losses(model: Model, batch: Batch) -> Tensor:
@@ -32,12 +30,9 @@ def fact_losses(model: Model, batch: Batch) -> Tensor:
 
 
 def _pooled_softmax(model: DotProductModel, batch: Batch) -> Tensor:
-    """A softmax for each position, against all entities or against uniform draws that the batch shares."""
-    count = model.shape.entities
-    if model.settings.loss == "full_softmax":
-        pool = torch.arange(count, device=model.device)
-    else:
-        pool = torch.randint(count, (model.settings.shared_negatives,), device=model.device)
+    """A softmax for each position, against all entities or against draws that the batch shares."""
+    assert batch.pool is not None
+    pool, log_weights = batch.pool
     queries = model.fold(batch.relation, batch.entities)[0]
     true = (queries * model.candidates(batch.entities, positions(batch.entities))).sum(-1)
 
@@ -46,8 +41,8 @@ def _pooled_softmax(model: DotProductModel, batch: Batch) -> Tensor:
     for position in columns:
         part = slice(None) if position is None else slice(position, position + 1)
         rows = present[:, part] if model.runs_compiled else ...  # elsewhere, shapes stay fixed
-        scores = queries[:, part][rows] @ model.candidates(pool, position or 0).T
-        # The answer is not its own rival, and a draw stands for count / len(pool) entities.
-        scores = scores.masked_fill(pool == batch.entities[:, part][rows][..., None], torch.finfo(scores.dtype).min)
-        losses[:, part][rows] = softplus(scores.logsumexp(-1) + math.log(count / len(pool)) - true[:, part][rows])
+        scores = linear(queries[:, part][rows], model.candidates(pool, position or 0)) + log_weights
+        # The answer is not its own rival.
+        scores.masked_fill_(pool == batch.entities[:, part][rows][..., None], torch.finfo(scores.dtype).min)
+        losses[:, part][rows] = softplus(scores.logsumexp(-1) - true[:, part][rows])
     return (losses * present).sum(1)

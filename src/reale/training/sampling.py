@@ -5,8 +5,7 @@ from torch import Tensor
 
 from reale.data.facts import ABSENT
 from reale.models.base import Batch, positions
-from reale.settings import Settings
-from reale.training.losses import POOLED_LOSSES
+from reale.settings import POOLED_LOSSES, Settings
 
 ATTEMPTS = 6  # draws from which a filtered sampler takes the first that makes no training fact
 MULTIPLIER = 0x5851F42D4C957F2D
@@ -17,6 +16,12 @@ class Sampler:
         """`relation` and `entities` are all the training facts."""
         self.entity_count, self.kind, self.width = entity_count, settings.sampler, entities.shape[1]
         self.negatives = 0 if settings.loss in POOLED_LOSSES else settings.negatives
+        self.loss, self.shared_negatives = settings.loss, settings.shared_negatives
+        if self.loss == "shared_softmax":
+            # Frequent entities are the hard rivals, so half of the draws follow frequency.
+            degree = torch.bincount(entities[entities != ABSENT], minlength=entity_count).double()
+            self.chances = (degree / degree.sum() + 1 / entity_count) / 2
+            self.cumulative = self.chances.cumsum(0)
         if self.kind in ("filtered", "role"):
             factors = [pow(MULTIPLIER, 1 + position, 2**63) for position in range(self.width)]
             self.factors = torch.tensor(factors, device=entities.device)
@@ -39,7 +44,20 @@ class Sampler:
             replacement = (original + torch.randint_like(original, 1, max(2, self.entity_count))) % self.entity_count
         else:
             replacement = self._filtered(relation, entities, position, original)
-        return with_negatives(relation, entities, position, replacement.masked_fill(original == ABSENT, ABSENT))
+        first, replacement = entities[:, :1], replacement.masked_fill(original == ABSENT, ABSENT)
+        variants = torch.cat([torch.zeros_like(first), position], 1), torch.cat([first, replacement], 1)
+        return Batch(relation, entities, *variants, self._pool(entities.device) if self.loss in POOLED_LOSSES else None)
+
+    def _pool(self, device: torch.device) -> tuple[Tensor, Tensor]:
+        if self.loss == "full_softmax" or self.entity_count <= self.shared_negatives:
+            return torch.arange(self.entity_count, device=device), torch.zeros((), device=device)
+        # One draw from each equal slice of the distribution varies less than independent draws.
+        slices = (
+            torch.arange(self.shared_negatives, device=device)
+            + torch.rand(self.shared_negatives, device=device).double()
+        )
+        pool = torch.searchsorted(self.cumulative, slices / self.shared_negatives).clamp(max=self.entity_count - 1)
+        return pool, -torch.log(self.chances[pool] * self.shared_negatives).float()
 
     def _filtered(self, relation: Tensor, entities: Tensor, position: Tensor, original: Tensor) -> Tensor:
         attempts = torch.randint(self.entity_count, (*position.shape, ATTEMPTS), device=position.device)
@@ -59,10 +77,3 @@ class Sampler:
 
 def _below(bounds: Tensor) -> Tensor:
     return torch.randint(2**62, bounds.shape, device=bounds.device) % bounds
-
-
-def with_negatives(relation: Tensor, entities: Tensor, position: Tensor, replacement: Tensor) -> Batch:
-    first = entities[:, :1]
-    return Batch(
-        relation, entities, torch.cat([torch.zeros_like(first), position], 1), torch.cat([first, replacement], 1)
-    )

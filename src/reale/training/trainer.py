@@ -1,7 +1,9 @@
 """From a data set and settings to a run folder."""
 
 import logging
+import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +13,18 @@ from filelock import FileLock, Timeout
 
 from reale.data.facts import Dataset
 from reale.devices import device_name, find_device
-from reale.errors import RealeError
+from reale.errors import NonFiniteError, RealeError
 from reale.files import digest, remove_scratch_files, write_csv
 from reale.limits import check_memory
 from reale.models import model_class
-from reale.models.base import Shape
-from reale.models.dot_product import DotProductModel
+from reale.models.base import Model, Shape
+from reale.ranking.evaluator import rank
+from reale.ranking.metrics import summarise
+from reale.ranking.queries import pose_queries
 from reale.records import HISTORY_FILE, MODEL_FILES, RECORD_FILE, Identity, Record
 from reale.runs import Run
 from reale.training.driver import fit
-from reale.training.losses import POOLED_LOSSES
-from reale.training.progress import Checkpoint, Epoch
+from reale.training.progress import Checkpoint, Epoch, Progress
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +46,7 @@ def train(
     """Train into `folder`, or resume there, unless it holds this run finished. A diverged run has a `failure`."""
     kind = model_class(model)
     parsed = kind.Settings.parse(settings or {})
-    if parsed.loss in POOLED_LOSSES and not issubclass(kind, DotProductModel):
-        raise RealeError(f"loss={parsed.loss} needs a model that compares by a dot product, which {model} does not")
+    kind.check(parsed)
     shape = Shape.of(dataset.vocabulary)
     draws = min(parsed.batch_size, len(dataset.splits["train"])) * shape.arity * parsed.negatives
     check_memory(parsed.dim * (shape.entities + shape.arity * (shape.relations + parsed.negatives)), draws)
@@ -96,9 +98,24 @@ def _fit_anew(
         torch.manual_seed(identity.seed)
         model = kind(Shape.of(dataset.vocabulary), settings)
         check_memory(sum(parameter.numel() for parameter in model.parameters()))
-        progress = fit(model.to(device), dataset, identity.seed, checkpoint, bars)
+        progress = _learn(model.to(device), dataset, identity.seed, checkpoint, bars)
     record = Record.untrained(identity, device_name(device), torch.get_num_threads())
     record.reduced_budget, record.failure, record.valid = settings.shortfalls(), progress.failure, progress.valid
     record.epochs, record.best_epoch = len(progress.history), progress.best_epoch
     record.training_seconds, record.total_seconds = sum(epoch.seconds for epoch in progress.history), progress.seconds
     return Run(record, model, dataset), pd.DataFrame(progress.history, columns=Epoch._fields)
+
+
+def _learn(model: Model, dataset: Dataset, seed: int, checkpoint: Checkpoint, bars: bool) -> Progress:
+    dataset = replace(dataset, splits={name: facts for name, facts in dataset.splits.items() if name != "test"})
+    part = model.gradient_part()
+    progress = fit(part, dataset, seed, checkpoint, bars) if part else Progress()
+    start = time.perf_counter()
+    torch.manual_seed(seed)
+    try:
+        if not progress.failure and (facts := model.eval().complete(dataset)) is not None:
+            progress.valid = summarise(rank(model, pose_queries(facts, dataset.known("valid")), bars))
+    except NonFiniteError as error:
+        progress.valid, progress.failure = None, str(error)
+    progress.seconds += time.perf_counter() - start
+    return progress

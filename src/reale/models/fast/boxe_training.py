@@ -162,7 +162,7 @@ class Distances(torch.autograd.Function):
         aligned = aligned_zeros(*boxes.shape)
         aligned[:] = boxes.detach().numpy()
         tables = points.detach().numpy(), bumps.detach().numpy(), aligned
-        arrays = tuple(part.contiguous().numpy() for part in (*batch, (batch.entities != ABSENT).sum(1)))
+        arrays = tuple(part.contiguous().numpy() for part in (*batch[:4], (batch.entities != ABSENT).sum(1)))
         work = aligned_zeros(FIRST_POSITION + ROWS_FOR_POSITION * batch.entities.shape[1], boxes.shape[1] // 4)
         context.tables, context.arguments = (points, bumps), (tables, arrays, work)
         squares = torch.zeros(*batch.position.shape, batch.entities.shape[1])
