@@ -43,7 +43,7 @@ grids:
     dim: 200
     epochs: 1000
   rolenet: {dim: 200, epochs: 80}
-  rules: {dim: 200, epochs: 1000}
+  rules: {dim: 200, epochs: 1000}  # required of every grid, though rules use neither
   hybrid: {dim: 200, epochs: 80}
 
 overrides:

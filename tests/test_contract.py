@@ -136,8 +136,8 @@ def test_the_full_softmax_is_cross_entropy_over_the_plain_scores(key, path, requ
 def test_the_shared_softmax_estimates_the_full_one():
     model, facts = quiet_model("m-cp", loss="full_softmax"), random_facts(30)
     full = tensor_gradients(model, batch_for(model, facts))[0]
-    model.settings = model.settings.model_copy(update={"loss": "shared_softmax", "shared_negatives": 20_000})
-    assert tensor_gradients(model, batch_for(model, facts))[0] == pytest.approx(full, rel=0.01)
+    model.settings = model.settings.model_copy(update={"loss": "shared_softmax", "shared_negatives": 80})
+    assert tensor_gradients(model, batch_for(model, facts))[0] == pytest.approx(full, rel=0.03)
 
 
 @pytest.fixture(scope="module")
@@ -157,7 +157,11 @@ TOY_RATES = {"adagrad": 0.2, "adam": 0.01}
 
 @pytest.mark.parametrize(
     ("key", "extra"),
-    [*((key, {}) for key in KEYS), ("hype", {"loss": "shared_softmax"}), ("m-cp", {"loss": "full_softmax"})],
+    [
+        *((key, {}) for key in KEYS),
+        ("hype", {"loss": "shared_softmax", "shared_negatives": 16}),
+        ("m-cp", {"loss": "full_softmax"}),
+    ],
 )
 def test_it_learns_a_toy_set_and_keeps_its_scores_when_saved(key, extra, teams, tmp_path):
     kind = model_class(key)

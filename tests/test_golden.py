@@ -36,7 +36,7 @@ RECIPES = {
     "fused with dropout": ("reale", {"epochs": 100, "input_dropout": 0.25, "hidden_dropout": 0.4}),
     "tensor": ("reale", {"epochs": 30, "fast": False}),
     "lookups": ("hype", {"epochs": 3, "lr": 0.01}),
-    "shared softmax": ("m-cp", {"epochs": 3, "loss": "shared_softmax"}),
+    "shared softmax": ("m-cp", {"epochs": 3, "loss": "shared_softmax", "shared_negatives": 16}),
     "filtered hinge": ("rae", {"epochs": 3}),
     "role logistic": ("nalp", {"epochs": 3}),
     "adversarial": ("boxe", {"epochs": 3, "temperature": 2}),

@@ -23,7 +23,7 @@ from reale.training.trainer import train
 
 RECIPES = [
     *((key, {}) for key in [*PAPER_MODELS, "rolenet"]),
-    ("m-cp", {"loss": "shared_softmax"}),
+    ("m-cp", {"loss": "shared_softmax", "shared_negatives": 16}),
     ("hype", {"loss": "full_softmax"}),
 ]
 every_recipe = pytest.mark.parametrize(("key", "settings"), RECIPES)

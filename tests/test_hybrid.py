@@ -138,7 +138,7 @@ def test_reale_can_be_the_embedding_with_its_own_settings(toy_folder):
     assert (run.record.identity.settings["loss"], run.model.embedding.settings.lr) == ("softmax", 0.2)
     for settings, message in [
         ({"window": 2}, "unknown setting 'window'"),
-        ({"embedding": "os:system"}, "embedding must be"),
+        ({"embedding": "os:system"}, "setting embedding="),
     ]:
         with pytest.raises(reale.RealeError, match=message):
             reale.train(toy_folder, **settings)

@@ -9,13 +9,14 @@ from pathlib import Path
 from reale.errors import RealeError
 from reale.files import source_digest
 
-ENGINE_MODULES = {"reale.models.base"}  # covered by ENGINE_VERSION, like everything outside reale.models
+MODEL_PACKAGES = ("reale.models.", "reale.rules.")
+ENGINE_MODULES = {"reale.models.base"}  # covered by ENGINE_VERSION, like everything outside those packages
 
 
 def own_code_digest(module: str) -> str:
-    """A hash of a module and of all that it imports from `reale.models` or, if it is a user's, its package."""
+    """A hash of a module and of all that it imports from `MODEL_PACKAGES` or, if it is a user's, its package."""
     package = module.partition(".")[0]
-    families = ("reale.models.",) if package == "reale" else ("reale.models.", f"{package}.")
+    families = MODEL_PACKAGES if package == "reale" else (*MODEL_PACKAGES, f"{package}.")
     files: dict[str, Path] = {}
     pending = [module]
     while pending:

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -8,8 +8,8 @@ from torch import Tensor
 from reale import settings as shared
 from reale.data.facts import Dataset, Facts
 from reale.errors import NonFiniteError
-from reale.models import PAPER_MODELS, model_class
 from reale.models.base import CandidateScorer, Model, Shape
+from reale.models.reale import ReAlE
 from reale.models.rolenet import RoleNet
 from reale.models.rules import Rules
 from reale.ranking.evaluator import chunk_size, scorer_of
@@ -17,6 +17,8 @@ from reale.ranking.queries import pose_queries
 from reale.rules.combiner import TINY, Combiner, Shortlists, describe
 from reale.rules.graph import spans
 
+EMBEDDINGS: dict[str, type[Model]] = {"rolenet": RoleNet, "reale": ReAlE}
+OWN_SETTINGS = {"embedding", "combiner", "paths"}
 SHORTLIST = 100
 BELOW_SHORTLIST = -100.0
 FEWEST_FITTED_FACTS, MOST_FITTED_FACTS = 100, 12_000
@@ -36,7 +38,7 @@ class Hybrid(Rules):
         """All but `embedding`, `combiner` and `paths` are the embedding's, with its defaults."""
 
         model_config = ConfigDict(extra="allow")
-        embedding: str = "rolenet"
+        embedding: Literal["rolenet", "reale"] = "rolenet"
         combiner: bool = True
 
         @model_validator(mode="before")
@@ -44,22 +46,22 @@ class Hybrid(Rules):
         def _fill_from_embedding(cls, values: dict[str, Any]) -> dict[str, Any]:
             own = {key: value for key, value in values.items() if key in OWN_SETTINGS}
             others = {key: value for key, value in values.items() if key not in OWN_SETTINGS}
-            return embedding_class(own.get("embedding", "rolenet")).Settings.parse(others).model_dump() | own
+            return EMBEDDINGS.get(own.get("embedding", ""), RoleNet).Settings.parse(others).model_dump() | own
 
         def of_embedding(self) -> shared.Settings:
-            return embedding_class(self.embedding).Settings.parse(self.model_dump(exclude=OWN_SETTINGS))
+            return EMBEDDINGS[self.embedding].Settings.parse(self.model_dump(exclude=OWN_SETTINGS))
 
         def shortfalls(self) -> list[str]:
             return self.of_embedding().shortfalls()
 
     def __init__(self, shape: Shape, settings: Settings) -> None:
         super().__init__(shape, settings)
-        self.embedding = embedding_class(settings.embedding)(shape, settings.of_embedding())
+        self.embedding = EMBEDDINGS[settings.embedding](shape, settings.of_embedding())
         self.combiner = Combiner()
 
     @classmethod
     def check(cls, settings: Any) -> None:
-        embedding_class(settings.embedding).check(settings)
+        EMBEDDINGS[settings.embedding].check(settings)
 
     def gradient_part(self) -> Model:
         return self.embedding
@@ -133,13 +135,3 @@ class Hybrid(Rules):
             is_answer = (is_answer.gather(1, best.candidates)) & (chances.gather(1, best.candidates) > 0)
             parts.append([tensor[is_answer.any(1)] for tensor in (best.start, best.features, is_answer)])
         return [torch.cat(column) for column in zip(*parts, strict=True)]
-
-
-OWN_SETTINGS = {"embedding", "combiner", "paths"}
-
-
-def embedding_class(key: str) -> type[Model]:
-    """Only our own models, since a saved run's settings must not make us import code."""
-    if key != "rolenet" and key not in PAPER_MODELS:
-        raise ValueError(f"embedding must be rolenet or one of {', '.join(PAPER_MODELS)}, not '{key}'")
-    return RoleNet if key == "rolenet" else model_class(key)

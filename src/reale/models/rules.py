@@ -7,6 +7,7 @@ from torch import Tensor
 
 from reale import settings as shared
 from reale.data.facts import ABSENT, Dataset, Facts
+from reale.errors import RealeError
 from reale.models.base import CandidateScorer, Model, Shape
 from reale.rules import mining
 from reale.rules.evidence import RuleSet
@@ -54,6 +55,8 @@ class Rules(Model):
     @cached_property
     def rule_set(self) -> RuleSet:
         facts = self.facts.cpu().numpy()
+        if not len(facts) or facts.min() < ABSENT or facts[:, 1:].max() >= self.shape.entities:  # kernels trust them
+            raise RealeError("the model's facts are missing or damaged")
         return RuleSet(
             Graph(Facts(facts[:, 0], facts[:, 1:]), self.shape.entities), self.rules.cpu().numpy(), self.settings.paths
         )
