@@ -23,7 +23,7 @@ from reale.ranking.queries import pose_queries
 from reale.records import processor_name
 from reale.training.driver import make_step, train_epoch
 
-PLAIN_FACTS, PLAIN_TEST_FACTS = 2048, 4
+PLAIN_FACTS, PLAIN_TEST_FACTS = 1024, 3
 
 
 def seconds(action, repeats=1):

@@ -10,6 +10,7 @@ from helpers import KEY, assert_same_gradients, batch_for, fused_gradients, rand
 
 from reale.kernels.functions import dropout, noise_key
 from reale.kernels.lanes import LANES, aligned_zeros, lane_numbers, row
+from reale.kernels.lookups import LookupDots
 from reale.models.layers import Dropout
 from reale.training.fused_step import UNUSED
 
@@ -65,11 +66,13 @@ def test_dropout_masks_are_fair_and_independent():
 
 
 @pytest.mark.parametrize("key", ["m-distmult", "m-cp", "hsimple", "m-transh"])
-def test_fused_dropout_draws_a_mask_for_each_score(key):
+def test_fused_dropout_draws_a_mask_for_each_score(key, as_on_a_gpu):
     model = random_model(key, negatives=2, dropout=0.2)
     batch, plain = batch_for(model, random_facts(30)), copy.deepcopy(model)
     scores = [(83 * (7 if key == "m-cp" else 1) + fact, score) for fact in range(30) for score in range(1 + 7 * 2)]
-    plain.dropout = FixedMask([dropout_factors(3, KEY, *score, LANES, 0.2)[:40] for score in scores])
+    plain.dropout = plain.candidate_dropout = FixedMask(
+        [dropout_factors(3, KEY, *score, LANES, 0.2)[:40] for score in scores]
+    )
     assert_same_gradients(fused_gradients(model, batch), tensor_gradients(plain, batch))
 
 
@@ -77,3 +80,16 @@ def test_tensor_dropout_keeps_the_mean():
     factors = Dropout(0.3)(torch.ones(999, 101))
     assert factors.unique().tolist() == pytest.approx([0, 1 / 0.7])
     assert factors.flatten()[:-3].view(-1, 4).mean(0).tolist() == pytest.approx([1] * 4, abs=0.02)
+
+
+def test_looked_up_dots_use_one_mask_for_a_score_and_its_gradients():
+    queries, table = torch.randn(3, 21, requires_grad=True), torch.randn(50, 21, requires_grad=True)
+    query, rows = torch.arange(50) % 3, torch.arange(50)
+    dots = LookupDots.apply(queries, table, query, rows, 0.25)
+    by_queries, by_table = torch.autograd.grad(dots.sum(), (queries, table))
+    masks = (by_table != 0) / 0.75
+    assert masks.mean().item() == pytest.approx(1, abs=0.06)
+    expected = (queries[query] * masks * table).sum(1)
+    torch.testing.assert_close(
+        [dots, by_queries, by_table], [expected, *torch.autograd.grad(expected.sum(), (queries, table))]
+    )

@@ -15,11 +15,12 @@ DENSE_SCALE = 0.05
 class RoleNet(DotProductModel):
     """The hybrid's embedding, which is not from a paper. A role is a relation and a position.
 
-        u_j = x_j ⊙ scale(r, j)
-        z = first(r, i) ⊙ (sum of u_j) + second(r, i) ⊙ (sum over pairs of u_j ⊙ u_k) + offset(r, i),   j, k ≠ i
+        u_j = x_j ⊙ (1 + scale(r, j))
+        z = (1 + first(r, i)) ⊙ (sum of u_j) + second(r, i) ⊙ (sum over j ≠ k of u_j ⊙ u_k) + offset(r, i)
         score(x at position i) = (z + feed_forward(z, sum of x_j)) · x + bias(x)
 
-    The score depends on which position is open. A whole fact's is the mean over its positions.
+    No sum includes position i, so the score depends on which position is open. A whole fact's is the
+    mean over its positions.
     """
 
     class Settings(shared.Settings):
