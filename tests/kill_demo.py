@@ -7,6 +7,7 @@ It is too slow for `make test`.
 
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -32,20 +33,26 @@ def finish(results):
     return {path.name: path.read_bytes() for pattern in patterns for path in results.glob(pattern)}
 
 
+def has_ended(workflow, seconds):
+    with suppress(subprocess.TimeoutExpired):
+        assert workflow.wait(seconds) == 0, "the workflow failed"
+    return workflow.returncode is not None
+
+
 def main(kills=20):
     with tempfile.TemporaryDirectory() as folder:
-        start = time.monotonic()
+        start, generator = time.monotonic(), random.Random(0)
         expected, results = finish(Path(folder, "unbroken")), Path(folder, "killed")
-        longest = 2 * (time.monotonic() - start) / kills
+        longest = (time.monotonic() - start) / 4
         for number in range(kills):
-            workflow, delay = snakemake(results), 1 + random.Random(number).uniform(0, longest)
-            with suppress(subprocess.TimeoutExpired):
-                assert workflow.wait(delay) == 0, (results.parent / "log").read_text()
+            while (workflow := snakemake(results)) and has_ended(workflow, 1 + generator.uniform(0, longest)):
+                assert finish(results) == expected
+                print("finished, with the same tables", flush=True)
+                shutil.rmtree(results)
             with suppress(ProcessLookupError):
                 os.killpg(workflow.pid, signal.SIGKILL)
-            print(
-                f"{len(list(results.glob('runs/**/record.json')))} runs finished; status {workflow.wait()}", flush=True
-            )
+            workflow.wait()
+            print(f"kill {number + 1}: {len(list(results.glob('runs/**/record.json')))} runs finished", flush=True)
             assert snakemake(results, "--unlock").wait() == 0
         assert finish(results) == expected
         print(f"after {kills} kills, all {len(expected)} files are the same")

@@ -27,6 +27,11 @@ def test_tuples_and_frames_give_the_same_facts(data):
     assert labelled(reale.read(data), "all") == FACTS
 
 
+def test_a_row_that_equals_a_frame_s_column_numbers_is_a_fact(caplog):
+    assert labelled(reale.read(pd.DataFrame([[0, 1, 2], [0, 2, 1]])), "all") == [("0", "1", "2"), ("0", "2", "1")]
+    assert not caplog.text
+
+
 def test_a_frame_of_one_relation_and_a_dict_of_splits():
     frame = pd.DataFrame({"seller": ["drew"], "buyer": ["alex"], "item": ["book"]})
     assert labelled(reale.read({"test": frame, "train": frame}, relation="sold"), "test") == FACTS[:1]

@@ -126,7 +126,8 @@ class _Sheet:
         lines = self.lines[is_skipped]
         if len(lines):
             named = ", ".join(map(str, lines[:5])) + (f" and {len(lines) - 5} more" if len(lines) > 5 else "")
-            log.warning("%s, line %s: skipped %s", self.source, named, what)
+            if lines.any():  # line 0 is a DataFrame's column names
+                log.warning("%s, line %s: skipped %s", self.source, named, what)
             self.cells, self.lines = self.cells[~is_skipped], self.lines[~is_skipped]
         if not len(self.lines):
             raise RealeError(f"{self.source} holds no facts")
@@ -134,10 +135,11 @@ class _Sheet:
     def take_header(self, is_promised: bool | None) -> list[str]:
         first_full = int((self.filled() > 1).argmax())
         header = self.text(self.cells[first_full])
-        if is_promised is False or not (is_promised or HEADER_WORDS & {name.lower() for name in header}):
+        is_recognised = bool(HEADER_WORDS & {name.lower() for name in header})
+        if is_promised is False or not (is_promised or is_recognised):
             return []
-        is_header = (self.cells == self.cells[first_full]).all(axis=1)  # joined files repeat it
-        self.skip(is_header | (np.arange(len(self.cells)) < first_full), "the header")
+        is_repeat = (self.cells == self.cells[first_full]).all(axis=1) & is_recognised  # as in joined files
+        self.skip(is_repeat | (np.arange(len(self.cells)) <= first_full), "the header")
         return header
 
     def skip_single_cells(self, keep: bool) -> None:
