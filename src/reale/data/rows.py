@@ -67,7 +67,9 @@ def _workbook_rows(path: Path, wanted: str | None) -> Rows:
         book = CalamineWorkbook.from_path(path)
         if wanted and wanted not in book.sheet_names:
             raise RealeError(f"{path} has no sheet '{wanted}', only {', '.join(book.sheet_names)}")
-        sheets = [book.get_sheet_by_name(name) for name in ([wanted] if wanted else book.sheet_names)]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in ([wanted] if wanted else book.sheet_names)
+        ]
     except CalamineError as error:
         raise RealeError(f"{path} is not a readable workbook: {error}") from None
     tables = [sheet for sheet in sheets if sheet.width > 1] or sheets  # a sheet of notes has one column
