@@ -42,9 +42,9 @@ grids:
       - {lr: 0.0005, margin: 9, temperature: 2}
     dim: 200
     epochs: 1000
-  rolenet: {dim: 200, epochs: 80}
+  rolenet: {dim: 200, epochs: 40}
   rules: {dim: 200, epochs: 1000}  # required of every grid, though rules use neither
-  hybrid: {dim: 200, epochs: 80}
+  hybrid: {dim: 200, epochs: 40}
 
 overrides:
   - {table: beyond, group: with ReAlE, grid: {epochs: 1000}}

@@ -15,7 +15,10 @@ from reale.algebra.definitions import world_of
 from reale.data.facts import Facts
 from reale.ranking.evaluator import scorer_of
 from reale.rules import proposals
+from reale.rules.combiner import Combiner, Shortlists
+from reale.rules.features import FEATURES
 from reale.rules.graph import Graph
+from reale.rules.likeness import Likeness
 
 QUICK = SMALL | {"epochs": 5, "progress": False}
 
@@ -95,6 +98,30 @@ def test_a_hub_s_proposals_are_bounded():
     assert 0 < found <= proposals.MOST_PROPOSALS
 
 
+def test_likeness_follows_its_definition():
+    generator, count = np.random.default_rng(0), 12
+    entities = np.unique(generator.integers(count, size=(40, 3), dtype=np.int32), axis=0)
+    facts, vectors = Facts(np.zeros(len(entities), np.int32), entities), generator.normal(size=(count, 20))
+    contexts = np.zeros((count, 3, 3, count))
+    for own, other in itertools.permutations(range(3), 2):
+        contexts[entities[:, own], own, other, entities[:, other]] = 1
+    weighted = (contexts * np.log1p(count / contexts.sum(0).clip(1))).reshape(count, -1)
+    units = [rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (vectors, weighted)]
+    cosines = np.stack([rows @ rows.T for rows in units]).clip(0) * (1 - np.eye(count))
+
+    def summaries(groups):
+        groups = [group for group in groups if group.size] or [np.zeros((2, 1))]
+        every = np.concatenate(groups, 1)
+        return np.stack([every.max(1), sum(group.mean(1) for group in groups) / 2, np.log1p(every.sum(1))], 1)
+
+    query, candidates = entities[0], np.arange(count)
+    [described] = Likeness(Graph(facts, count), vectors).describe(facts[:1], np.array([1]), candidates[None])
+    for x in candidates:
+        answers = [cosines[:, x, entities[entities[:, place] == query[place], 1]] for place in (0, 2)]
+        peers = [cosines[:, query[place], entities[entities[:, 1] == x, place]] for place in (0, 2)]
+        np.testing.assert_allclose(described[x], np.ravel([summaries(answers), summaries(peers)]), atol=1e-5)
+
+
 @torch.no_grad()
 def test_rolenet_s_query_ignores_the_open_entity_and_its_paths_agree(request):
     model, facts = random_model("rolenet", scale=0.3), random_facts(30)
@@ -125,12 +152,25 @@ def test_no_score_depends_on_test_facts_and_a_saved_run_keeps_them_all(model, ha
 def test_the_combiner_is_judged_on_facts_that_it_was_not_fitted_on(hard):
     fitted, plain = (reale.train(hard, combiner=combiner, **QUICK) for combiner in (True, False))
     count = len(hard.splits["valid"])
-    assert (fitted.record.valid["facts"], plain.record.valid["facts"]) == (count - count * 2 // 3, count)
-    assert fitted.model.combiner[-1].weight.any() and not plain.model.combiner[-1].weight.any()
+    assert (fitted.record.valid["facts"], plain.record.valid["facts"]) == (count - count * 4 // 5, count)
+    assert fitted.model.combiner.last.any() and not plain.model.combiner.last.any()
     assert (
         reale.evaluate(fitted)["mrr"]["all"]
         > reale.evaluate(replace(fitted, model=fitted.model.embedding))["mrr"]["all"] + 0.2
     )
+
+
+def test_a_combiner_that_misleads_on_other_queries_is_withdrawn():
+    lists = Shortlists(torch.zeros(500, dtype=torch.long), torch.zeros(500, 5), torch.randn(500, 5, FEATURES))
+    highest, lowest = (
+        lists.features[..., 0] == end(lists.features[..., 0], 1, True) for end in (torch.amax, torch.amin)
+    )
+    combiner = Combiner(1)
+    combiner.fit(lists, highest)
+    combiner.withdraw_unless_better(lists, highest)
+    assert highest.gather(1, combiner(lists).argmax(1, keepdim=True)).float().mean() > 0.7
+    combiner.withdraw_unless_better(lists, lowest)
+    assert torch.equal(combiner(lists), lists.start)
 
 
 def test_reale_can_be_the_embedding_with_its_own_settings(toy_folder):

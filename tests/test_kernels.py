@@ -5,6 +5,7 @@ import torch
 from reale.kernels.dot import MatrixProduct, dot_products, in_blocks
 from reale.kernels.functions import exp
 from reale.kernels.lanes import LANES, aligned_zeros, floats, load, row, store
+from reale.kernels.softmax import RivalLogSumExp
 
 
 @numba.njit
@@ -53,3 +54,19 @@ def test_the_matrix_product_has_pytorch_s_values_and_gradients():
         atol=1e-4,
         rtol=1e-4,
     )
+
+
+def test_the_rivals_log_sum_has_pytorch_s_values_and_gradients():
+    for queries, size, width in np.random.default_rng(0).integers([1, 4, 1], [20, 200, 40], (20, 3)).tolist():
+        a, b = (torch.randn(rows, width).mul(2).requires_grad_() for rows in (queries, size))
+        log_weights, weights, first = torch.randn(size), torch.randn(queries), torch.randint(size - 2, (queries,))
+        own = torch.stack([first, first + torch.randint(3, (queries,))])
+        is_own = (own[0, :, None] <= torch.arange(size)) & (torch.arange(size) < own[1, :, None])
+        ours = RivalLogSumExp.apply(a, b, log_weights, own)
+        theirs = (a @ b.T + log_weights).masked_fill(is_own, -torch.inf).logsumexp(1)
+        torch.testing.assert_close(
+            [ours, *torch.autograd.grad(ours, (a, b), weights)],
+            [theirs, *torch.autograd.grad(theirs, (a, b), weights)],
+            atol=1e-3,
+            rtol=1e-3,
+        )

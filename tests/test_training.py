@@ -45,6 +45,16 @@ def test_early_stopping_returns_the_best_weights(toy, tmp_path):
     assert weights(tmp_path / "short") == weights(tmp_path / "long")
 
 
+@pytest.mark.parametrize("splits", [["train"], ["train", "valid"]])
+def test_averaging_keeps_a_weighted_mean_of_the_epochs(toy, tmp_path, splits):
+    def entities(name, **settings):
+        train(replace(toy, splits={key: toy.splits[key] for key in splits}), tmp_path / name, "reale", SMALL | settings)
+        return Run.load(tmp_path / name).model.entities.weight
+
+    mean = sum(share / 15 * entities(str(epochs), epochs=epochs) for epochs, share in [(1, 1), (2, 4), (3, 10)])
+    torch.testing.assert_close(entities("mean", epochs=3, averaging=True), mean)
+
+
 def test_test_facts_change_neither_weights_nor_validation(toy, tmp_path):
     # As test facts, the validation queries' rivals would all be filtered, if validation saw them.
     rivals = toy.splits["valid"][np.repeat(np.arange(len(toy.splits["valid"])), 40)]

@@ -35,6 +35,8 @@ class Settings(BaseModel):
     margin: NonNegative = 0  # of the logistic and hinge losses
     temperature: NonNegative = 0  # above 0, the logistic loss weighs hard negatives more
     shared_negatives: Size = 1024  # of shared_softmax
+    norm_penalty: NonNegative = 0  # of the pooled losses, on each query and its answer
+    averaging: bool = False  # validate and keep a mean of the epochs' weights, which favours the latest
     epochs: Count = 1000
     fact_budget: Budget = 0  # above 0, large data gets only enough epochs to see so many facts
     validate_every: Count = 25

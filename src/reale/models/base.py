@@ -40,7 +40,7 @@ class Batch(NamedTuple):
     entities: Tensor  # [facts, positions]
     position: Tensor  # [facts, variants]
     replacement: Tensor  # [facts, variants]; ABSENT where a fact has fewer variants
-    pool: tuple[Tensor, Tensor] | None = None  # rivals that the facts share, and the log of how many each stands for
+    pool: tuple[Tensor, Tensor] | None = None  # shared rivals, sorted, and the log of how many each stands for
 
 
 def is_present(entities: Tensor) -> Tensor:

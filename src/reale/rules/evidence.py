@@ -75,6 +75,7 @@ def _apply_rules(
     slot_of: np.ndarray,
     queries: tuple[np.ndarray, ...],
     paths: bool,
+    power: int,
     chances: np.ndarray,
     shortlists: np.ndarray,
     evidence: np.ndarray,
@@ -100,9 +101,8 @@ def _apply_rules(
         for index in range(count):
             weights.uses[weights.rule[index]] = 0
             if slot_of[work.proposals[index, p.CANDIDATE]] == index and sums[index, PRIOR] > 0:
-                chances[query, work.proposals[index, p.CANDIDATE]] += (
-                    sums[index, STRENGTH] + sums[index, RUNNER_UP] / 10
-                )
+                strength = sums[index, STRENGTH] + sums[index, RUNNER_UP] / 10
+                chances[query, work.proposals[index, p.CANDIDATE]] += strength**power
 
         if shortlists.shape[1]:
             keep_best(chances[query], shortlists[query])
@@ -123,9 +123,9 @@ class RuleSet:
         return p.Workspace.make(self.graph.links), Weights(rule, np.zeros(p.MOST_PROPOSALS), uses)
 
     def apply(
-        self, queries: Facts, position: np.ndarray, chances: np.ndarray, size: int = 0
+        self, queries: Facts, position: np.ndarray, chances: np.ndarray, size: int = 0, power: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Add the rules' strength to each of `chances` [queries, entities] that is above 0.
+        """Add a power of the rules' strength to each of `chances` [queries, entities] that is above 0.
 
         Returns the `size` best candidates [queries, size], and their evidence [queries, size, EVIDENCE].
         """
@@ -141,7 +141,9 @@ class RuleSet:
             queries.arity,
             position.astype(np.int64),
         )
-        _apply_rules(links, work, self.table, weights, sums, slot_of, arrays, self.paths, chances, shortlists, evidence)
+        _apply_rules(
+            links, work, self.table, weights, sums, slot_of, arrays, self.paths, power, chances, shortlists, evidence
+        )
         return shortlists, evidence
 
     def proposals(

@@ -57,7 +57,11 @@ class Graph:
             position[order],
         )
 
-        self.fillers, self.filler_counts = np.unique(role * entity_count + entity, return_counts=True)
+        order = np.argsort(keys := role * entity_count + entity, kind="stable")
+        self.fillers, self.filler_starts, self.filler_counts = np.unique(
+            keys[order], return_index=True, return_counts=True
+        )
+        self.filler_facts = fact[order]
         self.role_sizes = np.bincount(role)
         # After Good and Turing: the chance that a role's next entity is new to it.
         self.novelty = np.bincount(self.fillers // entity_count, self.filler_counts == 1) / self.role_sizes.clip(1)
@@ -90,10 +94,14 @@ class Graph:
         hashes = query_hashes(queries, position)
         return np.searchsorted(self.hashes, hashes), np.searchsorted(self.hashes, hashes, "right")
 
-    def times_filled(self, role: np.ndarray, entity: np.ndarray) -> np.ndarray:
+    def filler_spans(self, role: np.ndarray, entity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where the facts with this entity in this role start in `filler_facts`, and how many there are."""
         keys = role * self.entity_count + entity
         places = np.searchsorted(self.fillers, keys).clip(max=len(self.fillers) - 1)
-        return np.where(self.fillers[places] == keys, self.filler_counts[places], 0)
+        return self.filler_starts[places], np.where(self.fillers[places] == keys, self.filler_counts[places], 0)
+
+    def times_filled(self, role: np.ndarray, entity: np.ndarray) -> np.ndarray:
+        return self.filler_spans(role, entity)[1]
 
     def filler_table(self, role: np.ndarray) -> np.ndarray:
         """`times_filled` for every entity: [roles, entities]."""

@@ -1,5 +1,6 @@
 """Epochs, validation, early stopping and checkpoints, for every model and step."""
 
+import copy
 import math
 import time
 
@@ -73,8 +74,10 @@ class _Training:
         self.progress, saved = (checkpoint and checkpoint.load()) or (Progress(), {})
         self.began = time.perf_counter() - self.progress.seconds
         self.best: dict[str, Tensor] = saved.get("best", {})
+        self.judged = copy.deepcopy(model) if model.settings.averaging else model
         if saved:
             model.load_state_dict(saved["model"])
+            self.judged.load_state_dict(saved.get("average", saved["model"]))
         self.step = make_step(model, self.facts)
         for index, tensor in enumerate(self.step.state() if saved else []):
             tensor.copy_(saved["step"][str(index)])
@@ -97,6 +100,7 @@ class _Training:
             self.model.load_state_dict(self.best)
             return
         self.step.publish()
+        self.model.load_state_dict(self.judged.state_dict())
         self.progress.best_epoch = len(self.progress.history)
         if not all(torch.isfinite(parameter).all() for parameter in self.model.parameters()):
             raise NonFiniteError("a weight is not finite")
@@ -111,10 +115,18 @@ class _Training:
     def train_next_epoch(self) -> None:
         start, epoch = time.perf_counter(), len(self.progress.history) + 1
         loss = train_epoch(self.model, self.step, self.seed, epoch) / len(self.facts)
+        if self.judged is not self.model:
+            self.update_average(epoch)
         self.progress.history.append(Epoch(epoch, loss, time.perf_counter() - start, None))
         self.bar.update()
         if not math.isfinite(loss):
             raise NonFiniteError("the loss is not finite")
+
+    def update_average(self, epoch: int) -> None:
+        """An epoch counts by about the cube of its number, so that no length of run has to be known."""
+        self.step.publish()
+        for mean, latest in zip(self.judged.state_dict().values(), self.model.state_dict().values(), strict=True):
+            mean.copy_(mean.lerp(latest, 4 / (epoch + 3)) if mean.is_floating_point() else latest)
 
     def validate_if_due(self) -> None:
         progress, settings, epoch = self.progress, self.model.settings, len(self.progress.history)
@@ -123,12 +135,12 @@ class _Training:
             return
         self.step.publish()
         with self.stop.interruptible():
-            valid = summarise(rank(self.model, self.queries, self.bars))
+            valid = summarise(rank(self.judged, self.queries, self.bars))
         progress.history[-1] = progress.history[-1]._replace(valid_mrr=valid["mrr"])
         self.bar.set_postfix(loss=progress.history[-1].loss, valid_mrr=valid["mrr"])
         if progress.valid is None or valid["mrr"] > progress.valid["mrr"]:
             progress.valid, progress.best_epoch = valid, epoch
-            self.best = {name: weights.clone() for name, weights in self.model.state_dict().items()}
+            self.best = {name: weights.clone() for name, weights in self.judged.state_dict().items()}
 
     def timed_progress(self) -> Progress:
         self.progress.seconds = time.perf_counter() - self.began
@@ -138,6 +150,6 @@ class _Training:
         if self.checkpoint:
             self.step.publish()
             step = {str(index): tensor for index, tensor in enumerate(self.step.state())}
-            self.checkpoint.save(
-                self.timed_progress(), {"model": self.model.state_dict(), "step": step, "best": self.best}
-            )
+            average = {} if self.judged is self.model else self.judged.state_dict()
+            groups = {"model": self.model.state_dict(), "average": average, "step": step, "best": self.best}
+            self.checkpoint.save(self.timed_progress(), groups)

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from reale.data.facts import ABSENT
-from reale.kernels.dot import linear
+from reale.kernels.softmax import EXCLUDED, RivalLogSumExp
 from reale.models.base import Batch, Model, positions
 from reale.models.dot_product import DotProductModel
 from reale.settings import POOLED_LOSSES
@@ -34,15 +34,25 @@ def _pooled_softmax(model: DotProductModel, batch: Batch) -> Tensor:
     assert batch.pool is not None
     pool, log_weights = batch.pool
     queries = model.fold(batch.relation, batch.entities)[0]
-    true = (queries * model.candidates(batch.entities, positions(batch.entities))).sum(-1)
+    answers = model.candidates(batch.entities, positions(batch.entities))
+    true = (queries * answers).sum(-1)
 
     present, losses = batch.entities != ABSENT, torch.zeros_like(true)
     columns = range(present.shape[1]) if model.candidates_depend_on_position else [None]
     for position in columns:
         part = slice(None) if position is None else slice(position, position + 1)
         rows = present[:, part] if model.runs_compiled else ...  # elsewhere, shapes stay fixed
-        scores = linear(queries[:, part][rows], model.candidates(pool, position or 0)) + log_weights
+        asked, answer = queries[:, part][rows], batch.entities[:, part][rows]
+        candidates = model.candidates(pool, position or 0)
         # The answer is not its own rival.
-        scores.masked_fill_(pool == batch.entities[:, part][rows][..., None], torch.finfo(scores.dtype).min)
-        losses[:, part][rows] = softplus(scores.logsumexp(-1) - true[:, part][rows])
+        if model.runs_compiled:
+            own = torch.searchsorted(pool, torch.stack([answer, answer + 1]))
+            rivals = RivalLogSumExp.apply(asked, candidates, log_weights, own)
+        else:
+            rivals = (
+                (asked @ candidates.T + log_weights).masked_fill_(pool == answer[..., None], EXCLUDED).logsumexp(-1)
+            )
+        losses[:, part][rows] = softplus(rivals - true[:, part][rows])
+    if penalty := model.settings.norm_penalty:
+        losses = losses + penalty * (queries * queries + answers * answers).sum(-1)
     return (losses * present).sum(1)

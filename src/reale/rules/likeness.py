@@ -1,0 +1,130 @@
+"""How much a candidate resembles the entities that the training facts put in its place.
+
+For `likes(drew, ?)`, a candidate is compared with what else drew likes, and drew with who else likes the candidate.
+Each comparison is a cosine of two kinds: of the embedding's vectors, and of the entities' contexts. A context is
+another entity of a common fact, with both roles.
+"""
+
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from reale.data.facts import ABSENT, Facts
+from reale.kernels.compiler import compiled, inner
+from reale.kernels.functions import total
+from reale.kernels.lanes import LANES, aligned_zeros, row, spread, vector_count
+from reale.rules.atoms import WIDEST
+from reale.rules.graph import MULTIPLIER, Graph, spans
+
+MOST_NEIGHBOURS, MOST_CONTEXTS = 40, 64
+HIGHEST, MEAN, SUM, SUMMARIES = range(4)
+FEATURES = 2 * 2 * SUMMARIES  # for two directions and two cosines
+
+
+class Profiles(NamedTuple):
+    """Each entity as two unit vectors. The sparse one has `weights` at `contexts[starts[e] : starts[e + 1]]`."""
+
+    vectors: np.ndarray
+    starts: np.ndarray
+    contexts: np.ndarray
+    weights: np.ndarray
+
+
+def _sparse_profiles(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    facts, count, keys, owners = graph.facts, graph.entity_count, [np.empty(0, np.int64)], [np.empty(0, np.int32)]
+    for own, other in permutations(range(min(graph.width, WIDEST)), 2):
+        rows = facts[facts.arity > max(own, other)]
+        role_pair = graph.roles(rows.relation, np.array(own)) * graph.width + other
+        # Scrambled, so that the first contexts of two hubs are the same sample.
+        keys.append((role_pair * count + rows.entities[:, other]) * MULTIPLIER)
+        owners.append(rows.entities[:, own])
+    context = np.unique(np.concatenate(keys), return_inverse=True)[1]
+    owner, context = np.divmod(np.unique(np.concatenate(owners).astype(np.int64) << 32 | context), 1 << 32)
+    sharers = np.bincount(context)[context]
+    starts = np.searchsorted(owner, np.arange(count + 1))
+    kept, owner = spans(starts[:-1], np.minimum(starts[1:], starts[:-1] + MOST_CONTEXTS))
+    weights = np.log1p(count / sharers[kept])
+    weights /= np.sqrt(np.bincount(owner, weights**2))[owner]
+    is_shared = sharers[kept] > 1
+    contexts = np.unique(context[kept[is_shared]], return_inverse=True)[1].astype(np.int32)
+    return np.searchsorted(owner[is_shared], np.arange(count + 1)), contexts, weights[is_shared].astype(np.float32)
+
+
+@inner
+def spread_out(profiles: Profiles, entity: int, dense: np.ndarray, factor: float) -> None:
+    for index in range(profiles.starts[entity], profiles.starts[entity + 1]):
+        dense[profiles.contexts[index]] = factor * profiles.weights[index]
+
+
+@inner
+def compare(profiles: Profiles, entity: int, dense: np.ndarray, other: int, share: float, sums: np.ndarray) -> None:
+    """Add both cosines to `sums`. `dense` holds the first entity's contexts."""
+    if entity == other:
+        return
+    a, b, products, overlap = row(profiles.vectors, entity), row(profiles.vectors, other), spread(0), np.float32(0)
+    for vector in range(profiles.vectors.shape[1] // LANES):
+        products += a[vector] * b[vector]
+    for index in range(profiles.starts[other], profiles.starts[other + 1]):
+        overlap += dense[profiles.contexts[index]] * profiles.weights[index]
+    for kind, cosine in enumerate((max(total(products), np.float32(0)), overlap)):
+        sums[kind, HIGHEST] = max(sums[kind, HIGHEST], cosine)
+        sums[kind, MEAN] += share * cosine
+        sums[kind, SUM] += cosine
+
+
+@compiled
+def _summarise(
+    profiles: Profiles,
+    dense: np.ndarray,
+    neighbours: np.ndarray,
+    known: np.ndarray,
+    position: np.ndarray,
+    candidates: np.ndarray,
+    known_spans: tuple[np.ndarray, np.ndarray],
+    candidate_spans: tuple[np.ndarray, np.ndarray],
+    sums: np.ndarray,
+) -> None:
+    for query, place in np.ndindex(known.shape):
+        entity = known[query, place]
+        if entity == ABSENT:
+            continue
+        first, count = known_spans[0][query, place], known_spans[1][query, place]
+        for answer in neighbours[first : first + count, position[query]]:
+            spread_out(profiles, answer, dense, 1)
+            for slot, candidate in enumerate(candidates[query]):
+                compare(profiles, answer, dense, candidate, 1 / count, sums[query, slot, 0])
+            spread_out(profiles, answer, dense, 0)
+
+        spread_out(profiles, entity, dense, 1)
+        for slot in range(candidates.shape[1]):
+            first, count = candidate_spans[0][query, slot], candidate_spans[1][query, slot]
+            for peer in neighbours[first : first + count, place]:
+                compare(profiles, entity, dense, peer, 1 / count, sums[query, slot, 1])
+        spread_out(profiles, entity, dense, 0)
+
+
+class Likeness:
+    def __init__(self, graph: Graph, vectors: np.ndarray) -> None:
+        units = aligned_zeros(len(vectors), LANES * vector_count(vectors.shape[1]))
+        units[:, : vectors.shape[1]] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+        self.graph, self.profiles = graph, Profiles(units, *_sparse_profiles(graph))
+        self.neighbours = graph.facts.entities[graph.filler_facts]
+
+    def _spans(self, role: np.ndarray, entity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        starts, counts = self.graph.filler_spans(role, entity)
+        return starts, counts.clip(max=MOST_NEIGHBOURS)
+
+    def describe(self, queries: Facts, position: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        """[queries, candidates, FEATURES]"""
+        graph, places = self.graph, np.arange(queries.entities.shape[1])
+        known = np.where(places == position[:, None], ABSENT, queries.entities).astype(np.int64)
+        known_spans = self._spans(graph.roles(queries.relation[:, None], places), known)
+        candidate_spans = self._spans(graph.roles(queries.relation, position)[:, None], candidates)
+        sums = np.zeros((*candidates.shape, 2, 2, SUMMARIES), np.float32)
+        dense = np.zeros(self.profiles.contexts.max(initial=0) + 1, np.float32)
+        arrays = known, position.astype(np.int64), candidates, known_spans, candidate_spans
+        _summarise(self.profiles, dense, self.neighbours, *arrays, sums)
+        sums[..., MEAN] /= (queries.arity - 1).clip(1)[:, None, None, None]
+        sums[..., SUM] = np.log1p(sums[..., SUM])
+        return sums.reshape(*candidates.shape, FEATURES)
