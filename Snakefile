@@ -27,3 +27,4 @@ rule all:
         rules.figure3.output,
         rules.appendix_c3.output,
         rules.overview.output,
+        rules.page.output,

@@ -62,6 +62,17 @@ def test_an_override_applies_where_it_matches(config):
     assert len(trials(plan, "table2")) == 40
 
 
+def test_an_override_can_change_the_budget_of_several_data_sets(config):
+    config["overrides"] = [{"dataset": ["FB-AUTO", "M-FB15K"], "seeds": 1, "max_epochs": 7, "remark": "short"}]
+    plan = Plan(config)
+    budgets = {
+        cell.dataset: (search.seeds, plan.trials[search.trials[0]]["epochs"], cell.remark)
+        for cell in plan.cells
+        if cell.table == "table4" and (search := plan.searches[cell.search])
+    }
+    assert budgets == {"JF17K": (3, 1000, ""), "FB-AUTO": (1, 7, "short"), "M-FB15K": (1, 7, "short")}
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -82,6 +82,10 @@ def test_every_artifact_is_rendered(finished):
         "runs.csv",
         "reproduction.csv",
         "appendix_c3.tex",
+        "significance.csv",
+        "claims.md",
+        "tradeoff.png",
+        "report.html",
     ]:
         assert (finished.results / name).stat().st_size > 0
     finished.snakemake("--report", "report.html")
@@ -191,3 +195,41 @@ def test_a_failed_download_stops_only_what_needs_it(project):
 @pytest.mark.parametrize(("change", "message"), [({"seed": 3}, "'seed' was unexpected"), ({"seeds": 0}, "minimum")])
 def test_the_schema_rejects_mistakes(finished, change, message):
     assert message in finished.snakemake("--dry-run", fails=True, **change)
+
+
+def keep_only_records(results):
+    kept = {
+        "record.json",
+        "history.csv",
+        "test.json",
+        "test-ranks.csv.gz",
+        "theorems.json",
+        "result.json",
+        "cells.json",
+    }
+    for path in list(results.rglob("*")):
+        if path.is_file() and path.name not in kept:
+            path.unlink()
+
+
+def test_a_snapshot_has_gaps_with_reasons_and_is_not_mistaken_for_the_finished_tables(project):
+    changes = {"overrides": [{"table": "table2", "grid": {"lr": 0.07}, "remark": "<b>later</b>"}]}
+    assert "rule train" not in project.snakemake("snapshot", **changes)
+    [missing], [measured] = (pd.read_csv(project.results / f"table{n}.csv").to_dict("records") for n in (2, 4))
+    assert pd.isna(missing["real MRR"]) and missing["note"] == "real: not measured: <b>later</b>"
+    assert measured["real MRR"] > 0 and "&lt;b&gt;later" in (project.results / "report.html").read_text()
+    assert project.pending("results/table2.csv", **changes)["train"] == 1
+
+
+def test_the_records_alone_give_the_same_artifacts_and_are_never_measured_again(project):
+    def contents(pattern):
+        return {path: path.read_bytes() for path in project.results.glob(pattern) if path.is_file()}
+
+    artifacts = contents("*")
+    project.snakemake("snapshot")
+    keep_only_records(project.results)
+    subprocess.run([sys.executable, "-m", "reale.report", "render", project.results], check=True)
+    assert artifacts.items() < contents("*").items()
+    records = contents("runs/*/*/*/*/*.json")
+    project.snakemake("results/table4.csv")
+    assert contents("runs/*/*/*/*/*.json") == records and not contents("**/weights.safetensors")

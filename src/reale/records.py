@@ -17,6 +17,7 @@ from reale.version import ENGINE_VERSION, __version__
 
 FORMAT_VERSION = 1
 RECORD_FILE, HISTORY_FILE = "record.json", "history.csv"
+TEST_FILE, RANKS_FILE, THEOREMS_FILE = "test.json", "test-ranks.csv.gz", "theorems.json"  # added by the workflow
 MODEL_FILES = WEIGHTS_FILE, FACTS_FILE, LABELS_FILE = "weights.safetensors", "facts.safetensors", "labels.json"
 
 

@@ -15,7 +15,7 @@ from snakemake.exceptions import WorkflowError
 from reale.errors import RealeError
 from reale.experiment.plan import Plan
 from reale.experiment.resources import memory_mb, minutes
-from reale.files import digest, read_json, source_digest, write_text
+from reale.files import read_json, source_digest, write_text
 
 try:
     plan = Plan(config)
@@ -38,6 +38,7 @@ wildcard_constraints:
     trial="[0-9a-f]+",
     search="[0-9a-f]+",
     seed="[0-9]+",
+    seeds="[0-9]+",
     table="|".join(TABLES),
 
 
@@ -60,9 +61,9 @@ def run_files(wildcards, trials, name, seeds=1):
     return collect(f"{RUN}/{name}", trial=trials, seed=range(seeds), **where)
 
 
-def for_each_seed(name):
+def seed_runs(wildcards):
     """Short jobs take all of a trial's seeds at once. Snakemake's `group-components` fails beside checkpoints."""
-    return [f"{TRIAL}/seed{seed}/{name}" for seed in range(config["seeds"])]
+    return run_files(wildcards, wildcards.trial, "trained", int(wildcards.seeds))
 
 
 def screening_runs(wildcards):
@@ -77,26 +78,32 @@ def trial_runs(wildcards):
     return run_files(wildcards, trials, "trained")
 
 
-def winner_tests(wildcards, name="test.json"):
-    selection = read_json(Path(checkpoints.select.get(**wildcards).output[0]))
-    return run_files(wildcards, selection["winner"] or [], name, config["seeds"])
+def winner(wildcards):
+    return read_json(Path(checkpoints.select.get(**wildcards).output[0]))["winner"] or []
+
+
+def winner_runs(wildcards):
+    return run_files(wildcards, winner(wildcards), "trained", plan.searches[wildcards.search].seeds)
+
+
+def winner_marker(name):
+    def marker(wildcards):
+        where = {"dataset": wildcards.dataset, "model": wildcards.model}
+        return collect(f"{TRIAL}/{name}{plan.searches[wildcards.search].seeds}", trial=winner(wildcards), **where)
+
+    return marker
 
 
 def cells(*tables):
-    """The tables' cells, each with the files that hold its search's result and its data's statistics."""
-    chosen = [cell._asdict() for cell in plan.cells if cell.table in tables]
-    return [
-        {**cell, "result": f"{SEARCH}/result.json".format(**cell), "statistics": statistics_file(cell["dataset"])}
-        for cell in chosen
-    ]
+    return [cell for cell in plan.cells if cell.table in tables]
 
 
 def theorem_cells():
-    return [cell for cell in cells("table3", "table3_hard") if cell["model"] == "reale"]
+    return [cell for cell in cells("table3", "table3_hard") if cell.model == "reale"]
 
 
-def result_files(*tables):
-    return sorted({cell[name] for cell in cells(*tables) for name in ("result", "statistics")})
+def search_files(cells, name="result.json"):
+    return sorted({f"{SEARCH}/{name}".format(**cell._asdict()) for cell in cells})
 
 
 def note(name, contents):
@@ -107,9 +114,9 @@ def note(name, contents):
     return str(path)
 
 
-def stamp(name, contents):
-    """An artifact's path is fixed, and Snakemake forgets changed parameters along with `.snakemake/`."""
-    return note(name, digest([contents, REPORT_CODE]))
+def order(name, cells):
+    """What an artifact is to show. It is a file, since Snakemake forgets changed parameters with `.snakemake/`."""
+    return note(f"orders/{name}", {"cells": [cell._asdict() for cell in cells], "code": REPORT_CODE})
 
 
 @functools.cache
@@ -118,8 +125,11 @@ def rivals(dataset, model):
     return ancient(note(f"{dataset}/{model}", [plan.searches[search] for search in sorted(ids)]))
 
 
-def need(estimate, **options):
+def need(estimate, rankings=0):
+    """`rankings` of the test set are for each seed."""
+
     def resource(wildcards, input, attempt):
+        options = {"rankings": rankings * int(wildcards.seeds)} if rankings else {}
         return estimate(read_json(Path(input.data)), plan.trials[wildcards.trial], attempt, **options)
 
     return resource

@@ -30,7 +30,7 @@ checkpoint screen:
     conda:
         "../../envs/reale.yaml"
     params:
-        keep=config["screen_keep"],
+        keep=lambda wildcards: plan.searches[wildcards.search].keep,
     shell:
         "python -m reale.experiment screen {output.finalists:q} {params.keep} {input.runs:q} 2> {log:q}"
 
@@ -52,27 +52,28 @@ checkpoint select:
 rule test:
     input:
         data=run_data,
-        markers=for_each_seed("trained"),
+        runs=seed_runs,
     output:
-        metrics=for_each_seed("test.json"),
-        ranks=for_each_seed("test-ranks.csv.gz"),
+        marker=touch(f"{TRIAL}/tested{{seeds}}"),
     log:
-        f"{TRIAL}/test.log",
+        f"{TRIAL}/test{{seeds}}.log",
     conda:
         "../../envs/reale.yaml"
     resources:
         mem_mb=need(memory_mb),
-        runtime=need(minutes, rankings=config["seeds"]),
+        runtime=need(minutes, rankings=1),
     shell:
-        "python -m reale.experiment test {input.data:q} {wildcards.model:q} {threads} {output.metrics:q} 2> {log:q}"
+        "python -m reale.experiment test {input.data:q} {wildcards.model:q} {threads} {input.runs:q} 2> {log:q}"
 
 
 rule conclude:
     input:
+        data=run_data,
         selection=rules.select.output.selection,
         screened=screening_runs,
         trials=trial_runs,
-        tests=winner_tests,
+        seeds=winner_runs,
+        tested=winner_marker("tested"),
     output:
         result=f"{SEARCH}/result.json",
     log:
@@ -81,4 +82,5 @@ rule conclude:
     conda:
         "../../envs/reale.yaml"
     shell:
-        "python -m reale.experiment conclude {output.result:q} {input:q} 2> {log:q}"
+        "python -m reale.experiment conclude {output.result:q} {input.data:q} {input.selection:q} {input.screened:q}"
+        " {input.trials:q} {input.seeds:q} 2> {log:q}"

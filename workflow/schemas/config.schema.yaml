@@ -66,12 +66,16 @@ properties:
     items:
       type: object
       additionalProperties: false
-      required: [grid]
       properties:
-        table: {$ref: "#/$defs/table"}
-        dataset: {$ref: "#/$defs/name"}
-        model: {type: string}
-        group: {type: [string, integer]}
+        table: {anyOf: [{$ref: "#/$defs/table"}, {type: array, items: {$ref: "#/$defs/table"}}]}
+        dataset: {anyOf: [{$ref: "#/$defs/name"}, {$ref: "#/$defs/names"}]}
+        model: {anyOf: [{type: string}, {$ref: "#/$defs/models"}]}
+        group: {type: [string, integer, array], items: {type: [string, integer]}}
+        seeds: {$ref: "#/properties/seeds"}
+        max_epochs: {$ref: "#/properties/max_epochs"}
+        screen_epochs: {$ref: "#/properties/screen_epochs"}
+        screen_keep: {$ref: "#/properties/screen_keep"}
+        remark: {type: string}
         grid: {$ref: "#/$defs/grid"}
   left_out: {type: object, propertyNames: {$ref: "#/$defs/table"}, additionalProperties: {$ref: "#/$defs/models"}}
   small_sampling: {$ref: "#/$defs/settings"}

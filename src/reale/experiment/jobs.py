@@ -6,13 +6,13 @@ Each job imports what it alone needs: the small ones are many, and torch takes a
 import json
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from reale.errors import RealeError
 from reale.experiment.placement import placed
 from reale.experiment.selection import best_first, drop_beaten_weights
 from reale.files import read_json, write_json
-from reale.records import RECORD_FILE, Record
+from reale.records import FORMAT_VERSION, RECORD_FILE, TEST_FILE, THEOREMS_FILE
 
 if TYPE_CHECKING:
     from reale.data.facts import Dataset
@@ -76,45 +76,41 @@ def select(selection: str, *markers: str) -> None:
     write_json(Path(selection), {"winner": _trial(Path(markers[order[0]])) if order else None})
 
 
-def test(statistics: str, model: str, threads: str, *outputs: str) -> None:
-    with placed() as device:
-        from reale.devices import use_threads
-        from reale.experiment.testing import test_run
+def test(statistics: str, model: str, threads: str, *markers: str) -> None:
+    if folders := _lacking(TEST_FILE, markers):
+        with placed() as device:
+            from reale.devices import use_threads
+            from reale.experiment.testing import test_run
 
-        use_threads(int(threads))
-        dataset = _load_beside(statistics)
-        for metrics in map(Path, outputs):
-            write_json(metrics, test_run(dataset, metrics.parent, model, device))
+            use_threads(int(threads))
+            dataset = _load_beside(statistics)
+            for folder in folders:
+                write_json(folder / TEST_FILE, test_run(dataset, folder, model, device))
 
 
-def theorems(statistics: str, *outputs: str) -> None:
+def theorems(statistics: str, *markers: str) -> None:
     """Appendix C.3 for tested ReAlE runs."""
-    from reale.algebra.comparison import compare
-    from reale.devices import use_threads
-    from reale.runs import Run
+    if folders := _lacking(THEOREMS_FILE, markers):
+        from reale.devices import use_threads
+        from reale.experiment.testing import compare_with_theorems
 
-    use_threads(1)
-    dataset = _load_beside(statistics)
-    for path in map(Path, outputs):
-        if Record.load(path.parent).failure:
-            write_json(path, {"renamings": [], "operations": []})
-        else:
-            renamings, operations = compare(Run.load(path.parent), dataset)
-            write_json(path, {"renamings": renamings.to_dict("records"), "operations": operations.to_dict("records")})
+        use_threads(1)
+        dataset = _load_beside(statistics)
+        for folder in folders:
+            write_json(folder / THEOREMS_FILE, compare_with_theorems(dataset, folder))
 
 
-def gather(result: str, *comparisons: str) -> None:
-    write_json(Path(result), [read_json(Path(path)) for path in comparisons])
+def conclude(result: str, statistics: str, selection: str, *markers: str) -> None:
+    """List a finished search's runs. With their records, this is all that the tables read."""
+    folders = dict.fromkeys(Path(marker).parent for marker in markers)
+    runs = [f"{folder.parent.name}/{folder.name}" for folder in folders]
+    contents = {**read_json(Path(selection)), "runs": runs, "statistics": read_json(Path(statistics))}
+    write_json(Path(result), {"format_version": FORMAT_VERSION, **contents})
 
 
-def conclude(result: str, selection: str, *files: str) -> None:
-    """Gather a search's records and test metrics into one file, which is all that the tables read."""
-    runs: dict[Path, dict[str, Any]] = {}
-    for path in map(Path, files):
-        run = runs.setdefault(path.parent, {"trial": _trial(path), "record": Record.load(path.parent).model_dump()})
-        if path.name == "test.json":
-            run["test"] = read_json(path)
-    write_json(Path(result), {**read_json(Path(selection)), "runs": list(runs.values())})
+def _lacking(name: str, markers: tuple[str, ...]) -> list[Path]:
+    """What was measured once stands, even where only the records were kept, and not the weights."""
+    return [folder for marker in markers if not ((folder := Path(marker).parent) / name).exists()]
 
 
 def _load_beside(statistics: str) -> "Dataset":

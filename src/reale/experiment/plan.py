@@ -17,6 +17,7 @@ from reale.models import model_digest, model_reference
 from reale.version import ENGINE_VERSION
 
 Values = dict[str, Any]
+BUDGET = ("seeds", "max_epochs", "screen_epochs", "screen_keep")
 
 
 class Source(NamedTuple):
@@ -27,6 +28,8 @@ class Source(NamedTuple):
 class Search(NamedTuple):
     trials: list[str]
     screening: list[str]  # a short run of each trial, or none
+    keep: int  # how many go on after screening
+    seeds: int
 
 
 class Cell(NamedTuple):
@@ -35,19 +38,20 @@ class Cell(NamedTuple):
     model: str
     group: str
     search: str
-    note: str
+    note: str  # on the search
+    remark: str  # the config's own
 
 
 def expand(grid: Mapping[str, Any]) -> list[Values]:
     """Every combination of a grid's values. A value that is a mapping sets several settings together."""
     axes = [
-        [
-            value if isinstance(value, Mapping) else {key: value}
-            for value in (axis if isinstance(axis, list) else [axis])
-        ]
-        for key, axis in grid.items()
+        [value if isinstance(value, Mapping) else {key: value} for value in _listed(axis)] for key, axis in grid.items()
     ]
     return [{key: _canonical(value) for part in parts for key, value in part.items()} for parts in product(*axes)]
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _canonical(value: Any) -> Any:
@@ -70,7 +74,8 @@ class Plan:
         generated = [*config["algebra_datasets"], *config["hard_datasets"], *config["beyond_only_datasets"]]
         self.real_datasets = [name for name in config["datasets"] if name not in generated]
         self.model_digests = {model: model_digest(model) for model in config["models"]}
-        for key in [*config["grids"], *(override["model"] for override in config["overrides"] if "model" in override)]:
+        overridden = [key for override in config["overrides"] for key in _listed(override.get("model", []))]
+        for key in [*config["grids"], *overridden]:
             model_reference(key)
         if missing := [model for model in config["models"] if model not in config["grids"]]:
             raise RealeError(f"model '{missing[0]}' needs an entry under 'grids'")
@@ -129,28 +134,31 @@ class Plan:
                     yield "figure3", dataset, model, str(windows), small
 
     def _cell(self, table: str, dataset: str, model: str, group: str, fixed: Values) -> Cell:
-        config, place = self.config, {"table": table, "dataset": dataset, "model": model, "group": group}
-        grid = dict(config["grids"][model])
-        for override in config["overrides"]:
-            if all(str(override.get(key, value)) == value for key, value in place.items()):
+        place = {"table": table, "dataset": dataset, "model": model, "group": group}
+        grid, budget = dict(self.config["grids"][model]), {key: self.config[key] for key in BUDGET}
+        remark = ""
+        for override in self.config["overrides"]:
+            if all(value in map(str, _listed(override.get(key, value))) for key, value in place.items()):
                 # Later keys win, so an overridden one moves behind any mapping that also sets it.
-                grid = {key: axis for key, axis in grid.items() if key not in override["grid"]} | override["grid"]
+                changes = override.get("grid", {})
+                grid = {key: axis for key, axis in grid.items() if key not in changes} | changes
+                budget |= {key: override[key] for key in BUDGET if key in override}
+                remark = override.get("remark", remark)
 
         trials = {}
         for settings in expand({**grid, "fixed by the table": fixed}):
             if table == "figure3":
                 settings["window"] = _window(settings["dim"], int(group))
-            trials[self._add_trial(dataset, model, settings, config["max_epochs"])] = settings
+            trials[self._add_trial(dataset, model, settings, budget["max_epochs"])] = settings
         note = f"best of {len(trials)} trials" if len(trials) > 1 else "1 trial"
-        screening, epochs = [], config["screen_epochs"]
-        if len(trials) > config["screen_keep"] and 0 < epochs < max(self.trials[trial]["epochs"] for trial in trials):
+        screening, epochs, keep = [], budget["screen_epochs"], budget["screen_keep"]
+        if len(trials) > keep and 0 < epochs < max(self.trials[trial]["epochs"] for trial in trials):
             screening = [self._add_trial(dataset, model, self.trials[trial], epochs) for trial in trials]
-            note += f"; reduced budget: only {config['screen_keep']} went on after {epochs} epochs"
+            note += f"; reduced budget: only {keep} went on after {epochs} epochs"
 
-        search = Search(list(trials), screening)
-        search_id = digest([search, config["screen_keep"] if screening else None, config["seeds"]])
-        self.searches[search_id] = search
-        return Cell(table, dataset, model, group, search_id, note)
+        search = Search(list(trials), screening, keep if screening else len(trials), budget["seeds"])
+        self.searches[digest(search)] = search
+        return Cell(table, dataset, model, group, digest(search), note, remark)
 
     def _add_trial(self, dataset: str, model: str, settings: Values, most_epochs: int | None) -> str:
         if not isinstance(settings["epochs"], int):

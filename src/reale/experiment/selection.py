@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from reale.records import MODEL_FILES, RECORD_FILE, Record
+from reale.records import MODEL_FILES, RECORD_FILE, TEST_FILE, Record
 
 
 def best_first(runs: Sequence[Path]) -> list[int]:
@@ -13,13 +14,13 @@ def best_first(runs: Sequence[Path]) -> list[int]:
     return sorted(mrr, key=mrr.__getitem__, reverse=True)
 
 
-def drop_beaten_weights(folder: Path, searches: Sequence[Sequence[Sequence[str]]]) -> None:
+def drop_beaten_weights(folder: Path, searches: Sequence[Sequence[Any]]) -> None:
     """Keep the weights of each search's leader so far, and of any run that was once selected and tested.
 
-    `folder` holds one model's trials on one data set. A search is its trials, then its screening runs.
+    `folder` holds one model's trials on one data set. A search has the fields of `plan.Search`.
     """
     leaders, everyone = set(), set()
-    for trials, screening in searches:
+    for trials, screening, *_ in searches:
         runs = [folder / trial / "seed0" for trial in trials]
         # Listed first, so that a run that finishes meanwhile is not dropped without being compared.
         everyone |= {
@@ -27,6 +28,6 @@ def drop_beaten_weights(folder: Path, searches: Sequence[Sequence[Sequence[str]]
         }
         leaders |= {runs[index] for index in best_first(runs)[:1]}
     for run in everyone - leaders:
-        if not (run / "test.json").exists():
+        if not (run / TEST_FILE).exists():
             for name in MODEL_FILES:
                 (run / name).unlink(missing_ok=True)

@@ -1,33 +1,64 @@
-"""The one step of the workflow that scores test facts."""
+"""The steps of the workflow that score test facts."""
 
 import logging
+from itertools import combinations
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
+import numpy as np
 
 from reale import api
-from reale.data.facts import Dataset
+from reale.algebra.comparison import compare
+from reale.data.facts import ABSENT, Dataset, Facts
+from reale.devices import find_device
 from reale.errors import NonFiniteError
 from reale.files import write_csv
 from reale.ranking.metrics import summarise, summarise_by
-from reale.records import Record
+from reale.records import RANKS_FILE, WEIGHTS_FILE, Record
+from reale.runs import Run
 
 log = logging.getLogger(__name__)
 
-RANKS_FILE = "test-ranks.csv.gz"
+
+def overlaps(facts: Facts, train: Facts) -> np.ndarray:
+    """Whether each fact has two different entities that are together in a training fact."""
+
+    def pairs(facts: Facts) -> tuple[np.ndarray, np.ndarray]:
+        keys, owners = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+        for low, high in combinations(np.sort(facts.entities, axis=1).T.astype(np.int64), 2):
+            owners.append(rows := np.flatnonzero((low != ABSENT) & (low != high)))
+            keys.append(low[rows] << 32 | high[rows])
+        return np.concatenate(keys), np.concatenate(owners)
+
+    keys, owners = pairs(facts)
+    return np.bincount(owners[np.isin(keys, pairs(train)[0])], minlength=len(facts)) > 0
+
+
+def _with_weights(dataset: Dataset, folder: Path, model: str, device: str) -> Run:
+    """A run that won only after a change to the grid has already lost its weights, and is trained again."""
+    if (folder / WEIGHTS_FILE).exists():
+        run = Run.load(folder, model)
+        run.model.to(find_device(device))
+        return run
+    identity = Record.load(folder).identity
+    return api.train(dataset, folder, model=model, seed=identity.seed, device=device, **identity.settings)
+
+
+def compare_with_theorems(dataset: Dataset, folder: Path) -> dict[str, Any]:
+    if Record.load(folder).failure:
+        return {"renamings": [], "operations": []}
+    renamings, operations = compare(_with_weights(dataset, folder, "reale", "cpu"), dataset)
+    return {"renamings": renamings.to_dict("records"), "operations": operations.to_dict("records")}
 
 
 def test_run(dataset: Dataset, folder: Path, model: str, device: str) -> dict[str, dict[str, float]] | None:
     """Save a run's ranks, and return its metrics by group, or None if it failed."""
-    identity = Record.load(folder).identity
     try:
-        # This only loads the run, unless it won after a change to the grid and has already lost its weights.
-        run = api.train(dataset, folder, model=model, seed=identity.seed, device=device, **identity.settings)
-        ranks = api.ranks(run, dataset)
+        ranks = api.ranks(_with_weights(dataset, folder, model, device), dataset)
     except NonFiniteError as error:
         log.warning("%s", error)
-        write_csv(folder / RANKS_FILE, pd.DataFrame({"rank": []}))
         return None
+    ranks["overlap"] = overlaps(dataset.splits["test"], dataset.splits["train"])[ranks["fact"] - 1].astype(int)
     write_csv(folder / RANKS_FILE, ranks)
     groups = {"all": summarise(ranks)}
     if "operation" in ranks:

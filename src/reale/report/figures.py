@@ -1,11 +1,36 @@
-"""The paper's Figure 3."""
+"""The paper's Figure 3, and the report's figures. A model has the same colour and marker in all of them."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
+import matplotlib
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from reale.files import atomic
+from reale.models import BUILT_IN_MODELS, model_title
+from reale.records import HISTORY_FILE
+from reale.report.outcomes import Outcome
+
+matplotlib.rcParams.update(
+    {
+        "font.size": 9,
+        "axes.titlesize": 10,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.grid": True,
+        "grid.alpha": 0.25,
+        "legend.frameon": False,
+        "pdf.fonttype": 42,
+        "svg.hashsalt": "reale",  # or the same figure would be another file each time
+    }
+)
+COLOURS = "#4e79a7 #76b7b2 #59a14f #9c755f #bab0ac #edc948 #b07aa1 #f28e2b #ff9da7 #17becf #d62728 #8c8c3c #6b6ecf k"
+LOOKS = dict(zip(BUILT_IN_MODELS, zip(COLOURS.split(), "ov^<>psDhXoPd*", strict=True), strict=True))
+PANELS_IN_A_ROW = 3
 
 
 def window_curve(measured: pd.DataFrame) -> pd.DataFrame:
@@ -16,16 +41,67 @@ def window_curve(measured: pd.DataFrame) -> pd.DataFrame:
 def draw_window_curve(curve: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(5.2, 3.3), layout="constrained")
     axes = figure.subplots()
-    axes.errorbar(curve["windows"], curve["mrr"], curve["std"].fillna(0), marker="o", markersize=4, capsize=2)
     axes.set(xscale="log", xlabel="Number of windows", ylabel="Test MRR")
     axes.set_xticks(curve["windows"], curve["windows"].astype(str), fontsize=8)
     axes.minorticks_off()
-    axes.grid(axis="y", alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
+    axes.errorbar(curve["windows"], curve["mrr"], curve["std"].fillna(0), markersize=4, capsize=2, **_look("reale"))
     title = f"ReAlE on {curve['dataset'].iloc[0]}" if len(curve) else "The config selects nothing for this figure"
-    axes.set_title(
-        title + (" (reduced budget)" if any("reduced" in note for note in curve["note"]) else ""), fontsize=10
-    )
+    remarks = {"reduced budget": "reduced" in "".join(curve["note"]), "not all measured": curve["mrr"].isna().any()}
+    axes.set_title(title + "".join(f" ({remark})" for remark, applies in remarks.items() if applies))
+    return figure
+
+
+def draw_tradeoff(outcomes: Sequence[Outcome]) -> Figure:
+    def draw(axes: Axes, outcome: Outcome) -> None:
+        runs = [(run.record.total_seconds, run.test["all"]["mrr"]) for run in outcome.runs if run.test]
+        seconds, mrr = pd.DataFrame(runs).mean()
+        size = 12 if outcome.cell.model == "hybrid" else 7
+        axes.plot(seconds, mrr, linestyle="", markersize=size, **_look(outcome.cell.model))
+        axes.margins(0.12)
+        _use_log_scale(axes)
+
+    return _panels(outcomes, draw, "Training time, s", "Test MRR")
+
+
+def draw_learning_curves(outcomes: Sequence[Outcome]) -> Figure:
+    def draw(axes: Axes, outcome: Outcome) -> None:
+        history = pd.read_csv(outcome.tested[0].folder / HISTORY_FILE)
+        history = history.assign(seconds=history["seconds"].cumsum()).dropna(subset="valid_mrr")
+        look = _look(outcome.cell.model)
+        axes.plot(history["seconds"], history["valid_mrr"], linewidth=1.2, markersize=5, markevery=[-1], **look)
+        _use_log_scale(axes)
+
+    # The hybrid's curve is its embedding's.
+    trained = [outcome for outcome in outcomes if outcome.tested[0].record.epochs and outcome.cell.model != "hybrid"]
+    return _panels(trained, draw, "Time in epochs, s", "Validation MRR")
+
+
+def _look(model: str) -> dict[str, Any]:
+    colour, marker = LOOKS.get(model, (None, "x"))
+    return {"color": colour, "marker": marker, "label": model_title(model)}
+
+
+def _use_log_scale(axes: Axes) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def _panels(outcomes: Sequence[Outcome], draw: Callable[[Axes, Outcome], None], across: str, up: str) -> Figure:
+    """A panel for each data set, and one legend."""
+    datasets = list(dict.fromkeys(outcome.cell.dataset for outcome in outcomes)) or ["Nothing is measured"]
+    rows = -(-len(datasets) // PANELS_IN_A_ROW)
+    columns = -(-len(datasets) // rows)
+    figure = Figure(figsize=(1.3 + 3 * columns, 0.2 + 2.8 * rows), layout="constrained")
+    panels = {name: figure.add_subplot(rows, columns, 1 + index, title=name) for index, name in enumerate(datasets)}
+    for outcome in outcomes:
+        draw(panels[outcome.cell.dataset], outcome)
+    for index, axes in enumerate(panels.values()):
+        axes.set(xlabel=across, ylabel="" if index % columns else up)
+    lines = {line.get_label(): line for axes in panels.values() for line in axes.lines}
+    if titles := list(dict.fromkeys(model_title(outcome.cell.model) for outcome in outcomes)):
+        figure.legend([lines[title] for title in titles], titles, loc="outside right center", labelspacing=0.35)
     return figure
 
 

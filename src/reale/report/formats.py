@@ -1,5 +1,6 @@
-"""One table as CSV, Markdown and LaTeX."""
+"""One table as CSV, Markdown, LaTeX and HTML."""
 
+import html
 import re
 from itertools import groupby
 from pathlib import Path
@@ -17,6 +18,7 @@ LATEX_WORDS = {
     ">": "textgreater",
     "|": "textbar",
 }
+TEXT_COLUMNS = ("Table", "Dataset", "Model", "Operation", "Claim", "Verdict", "Evidence")
 NOTHING_TO_SHOW = "The config selects no data set and model for this table."
 
 
@@ -26,15 +28,38 @@ class Table(NamedTuple):
     rows: list[dict[tuple[str, str], Any]]  # keyed by a column's heading and subheading
     notes: list[list[str]]  # for each row
 
-    def save(self, csv: Path) -> None:
+    def _parts(self) -> tuple[list[tuple[str, str]], list[list[str]], list[str]]:
+        """The columns, the cells as text, and the footnotes. Rows share a footnote that says the same."""
         columns = list(dict.fromkeys(column for row in self.rows for column in row))
+        titles: dict[str, list[str]] = {}
+        for row, notes in zip(self.rows, self.notes, strict=True):
+            for note in notes:
+                titles.setdefault(note, []).append(" ".join(value for value in row.values() if isinstance(value, str)))
+        footnotes = [f"{', '.join(rows)}: {note}." for note, rows in titles.items()]
+        return columns, [[_text(row.get(column)) for column in columns] for row in self.rows], footnotes
+
+    def html(self) -> str:
+        columns, body, footnotes = self._parts()
+        kinds = [' class="text"' * (name in TEXT_COLUMNS) for _, name in columns]
+
+        def line(tag: str, cells: list[str]) -> str:
+            parts = (f"<{tag}{kind}>{html.escape(cell)}</{tag}>" for kind, cell in zip(kinds, cells, strict=True))
+            return f"<tr>{''.join(parts)}</tr>\n"
+
+        headings = "".join(f'<th colspan="{width}">{html.escape(heading)}</th>' for heading, width in _spans(columns))
+        head = f"<tr>{headings}</tr>" * any(heading for heading, _ in columns)
+        head += line("th", [name for _, name in columns])
+        notes = "".join(f"<li>{html.escape(note)}</li>" for note in footnotes)
+        return (
+            f"<figure><figcaption><b>{html.escape(self.name)}.</b> {html.escape(self.caption)}</figcaption>\n"
+            f'<div class="scroll"><table><thead>{head}</thead>\n'
+            f"<tbody>{''.join(line('td', row) for row in body)}</tbody></table></div>\n"
+            f"{notes and f'<details><summary>Notes</summary><ul>{notes}</ul></details>'}</figure>\n"
+        )
+
+    def save(self, csv: Path) -> None:
+        columns, body, footnotes = self._parts()
         names = [" ".join(column).strip() for column in columns]
-        body = [[_text(row.get(column)) for column in columns] for row in self.rows]
-        footnotes = [
-            f"{', '.join(value for value in row.values() if isinstance(value, str))}: {'. '.join(notes)}."
-            for row, notes in zip(self.rows, self.notes, strict=True)
-            if notes
-        ]
         flat = pd.DataFrame(body, columns=names)
         if not self.rows:
             flat, footnotes = pd.DataFrame({"note": [NOTHING_TO_SHOW]}), [NOTHING_TO_SHOW]
@@ -47,6 +72,10 @@ class Table(NamedTuple):
 
 def _text(value: Any) -> str:
     return "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def _spans(columns: list[tuple[str, str]]) -> list[tuple[str, int]]:
+    return [(heading, len(list(run))) for heading, run in groupby(heading for heading, _ in columns)]
 
 
 def _markdown(caption: str, names: list[str], body: list[list[str]], footnotes: list[str]) -> str:
@@ -71,12 +100,11 @@ def _latex(caption: str, columns: list[tuple[str, str]], body: list[list[str]], 
 
     lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{escape(caption)}}}"]
     if body:
-        spans = [(heading, len(list(run))) for heading, run in groupby(heading for heading, _ in columns)]
-        alignment = "".join("l" if name in ("Dataset", "Model", "Operation") else "r" for _, name in columns)
+        alignment = "".join("l" if name in TEXT_COLUMNS else "r" for _, name in columns)
         lines += [
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
-            line(rf"\multicolumn{{{width}}}{{c}}{{{escape(heading)}}}" for heading, width in spans),
+            line(rf"\multicolumn{{{width}}}{{c}}{{{escape(heading)}}}" for heading, width in _spans(columns)),
             line(escape(name) for _, name in columns),
             r"\midrule",
             *(line(map(escape, row)) for row in body),

@@ -7,46 +7,57 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reale.files import read_json
 from reale.models import PAPER_MODELS
 from reale.ranking.metrics import METRICS
+from reale.records import Record
+from reale.report.outcomes import Outcome
 
 KEYS = ["table", "dataset", "model", "group", "metric"]
-Cell = dict[str, str]
 
 
-def measurements(cells: Sequence[Cell]) -> pd.DataFrame:
+def measurements(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     """A row for each figure: its keys, the mean and deviation over seeds, the test facts behind it and a note."""
-    rows = [row for cell in cells for row in _measure(cell)]
-    table = pd.DataFrame(rows, columns=[*KEYS, "measured", "std", "seeds", "facts", "ceiling", "note"])
-    return table.astype({"measured": float, "std": float, "seeds": "Int64", "facts": "Int64"})
+    rows = [row for outcome in outcomes for row in _measure(outcome)]
+    table = pd.DataFrame(rows, columns=[*KEYS, "measured", "std", "seeds", "facts", "ceiling", "is_cut_short", "note"])
+    return table.astype({"measured": float, "std": float, "seeds": "Int64", "facts": "Int64", "is_cut_short": bool})
 
 
-def _measure(cell: Cell) -> Iterator[dict[str, Any]]:
-    runs = read_json(Path(cell["result"]))["runs"]
-    tested = [run for run in runs if run.get("test")]
-    failed = sum(bool(run["record"]["failure"]) or run.get("test", True) is None for run in runs)
-    notes = [cell["note"]]
-    if tested and (shortfalls := tested[0]["record"]["reduced_budget"]):
-        notes.append(f"reduced budget: {', '.join(shortfalls)}")
-    if failed:
-        notes.append(f"{'' if tested else 'not measured: '}{failed} of {len(runs)} runs gave non-finite scores")
-
-    is_broken_down = cell["table"].startswith("table3")
-    for group in tested[0]["test"] if tested and is_broken_down else ["all"]:
+def _measure(outcome: Outcome) -> Iterator[dict[str, Any]]:
+    cell, tests = outcome.cell, [run.test for run in outcome.runs if run.test]
+    is_broken_down = cell.table.startswith("table3")
+    for group in tests[0] if tests and is_broken_down else ["all"]:
         for metric in ["mrr"] if is_broken_down else METRICS:
-            values = [run["test"][group][metric] for run in tested]
+            values = [test[group][metric] for test in tests]
             yield {
-                **cell,
-                "group": group if is_broken_down else cell["group"],
+                **cell._asdict(),
+                "group": group if is_broken_down else cell.group,
                 "metric": metric,
                 "measured": np.mean(values) if values else None,
                 "std": np.std(values, ddof=1) if len(values) > 1 else None,
                 "seeds": len(values),
-                "facts": tested[0]["test"][group]["facts"] if tested else None,
-                "ceiling": read_json(Path(cell["statistics"])).get("ceiling", {}).get(group),
-                "note": "; ".join(notes),
+                "facts": tests[0][group]["facts"] if tests else None,
+                "ceiling": outcome.statistics.get("ceiling", {}).get(group),
+                "is_cut_short": any(_is_cut_short(run.record) for run in outcome.tested),
+                "note": _note(outcome),
             }
+
+
+def _is_cut_short(record: Record) -> bool:
+    """It reached a limit on its epochs that is under the published one."""
+    is_capped = any(shortfall.startswith("epochs ") for shortfall in record.reduced_budget)
+    return is_capped and record.epochs == record.identity.settings["epochs"]
+
+
+def _note(outcome: Outcome) -> str:
+    cell, tested = outcome.cell, outcome.tested
+    if not outcome.runs:
+        return f"not measured: {cell.remark or 'its runs have not finished'}"
+    notes = [cell.note, cell.remark]
+    if tested and (shortfalls := tested[0].record.reduced_budget):
+        notes.append(f"reduced budget: {', '.join(shortfalls)}")
+    if failed := sum(run.has_failed for run in outcome.runs):
+        notes.append(f"{'' if tested else 'not measured: '}{failed} of {len(outcome.runs)} runs gave non-finite scores")
+    return "; ".join(filter(None, notes))
 
 
 def published_figures() -> pd.DataFrame:
@@ -60,25 +71,27 @@ def reproduction(measured: pd.DataFrame) -> pd.DataFrame:
     measured = measured.assign(table=measured["table"].mask(is_beyond, "beyond"))[
         ~is_beyond | (measured["table"] != "table4")
     ]
-    table = measured.merge(published, on=KEYS, how="outer").fillna({"note": "not measured: not in this config"})
+    table = measured.merge(published, on=KEYS, how="outer")
+    # An unmeasured cell of Table 3 has no groups of its own.
+    table["note"] = table["note"].fillna(table.groupby(KEYS[:3])["note"].transform(_unmeasured_note))
     return table[[*KEYS, "published", "measured", "std", "seeds", "note"]]
 
 
-def run_table(cells: Sequence[Cell]) -> pd.DataFrame:
+def _unmeasured_note(notes: pd.Series) -> str:
+    return next(
+        (note for note in notes.dropna() if note.startswith("not measured")), "not measured: not in this config"
+    )
+
+
+def run_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     """A row for each run. Only the seeds of a selected trial have test metrics."""
-    rows: dict[tuple[str, str, int], dict[str, Any]] = {}
-    for dataset, result in dict.fromkeys((cell["dataset"], cell["result"]) for cell in cells):
-        for run in read_json(Path(result))["runs"]:
-            record = {key: value for key, value in run["record"].items() if key != "derived"}
-            identity = dict(record.pop("identity"))
-            row = rows.setdefault(
-                (dataset, run["trial"], identity["seed"]), {"dataset": dataset, "trial": run["trial"]}
-            )
-            row |= (
-                identity
-                | record
-                | {"reduced_budget": "; ".join(record["reduced_budget"]), "valid": record["valid"] or {}}
-            )
-            if run.get("test"):
-                row["test"] = run["test"]["all"]
+    rows: dict[Path, dict[str, Any]] = {}
+    for outcome in outcomes:
+        for run in outcome.runs:
+            record = run.record.model_dump(exclude={"derived"})
+            row = rows.setdefault(run.folder, {"dataset": outcome.cell.dataset, "trial": run.folder.parent.name})
+            row |= record.pop("identity") | record
+            row |= {"reduced_budget": "; ".join(record["reduced_budget"]), "valid": record["valid"] or {}}
+            if run.test:
+                row["test"] = run.test["all"]
     return pd.json_normalize(list(rows.values())) if rows else pd.DataFrame(columns=["dataset", "trial"])

@@ -1,6 +1,6 @@
 """The paper's tables, as views of the measurements."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -10,6 +10,15 @@ from reale.models import PAPER_MODELS, model_title
 from reale.report.formats import Table
 from reale.report.measurements import published_figures
 
+TABLE_TITLES = {
+    "table2": "Table 2",
+    "table3": "Table 3",
+    "table3_hard": "Table 3, hard",
+    "table4": "Table 4",
+    "table5": "Table 5",
+    "figure3": "Figure 3",
+    "beyond": "Beyond the paper",
+}
 METRIC_TITLES = {"mrr": "MRR", "hits@1": "Hit@1", "hits@3": "Hit@3", "hits@10": "Hit@10"}
 LATER_TITLES = {"ram": "RAM", "hyconve": "HyConvE", "hje": "HJE", "hysae": "HySAE", "hmte": "HMTE"}
 OPERATION_TITLES = {
@@ -39,31 +48,32 @@ def dataset_table(statistics: Sequence[dict[str, Any]]) -> Table:
     return Table("Table 1", "The data sets.", rows, [[] for _ in rows])
 
 
-def _metric_table(name: str, caption: str, measured: pd.DataFrame, row_title: Callable[[str, str], str]) -> Table:
+def row_title(table: str, model: str, group: str) -> str:
+    if (table, model) == ("table4", "reale"):
+        return "ReAlE (Small)"
+    return model_title(model) + ("" if group in ("all", model) else f" ({group})")
+
+
+def _metric_table(name: str, caption: str, measured: pd.DataFrame) -> Table:
     rows, notes = [], []
-    for (model, group), part in _in_paper_order(measured).groupby(["model", "group"], sort=False):
+    for (model, group), part in in_paper_order(measured).groupby(["model", "group"], sort=False):
         values = {(row.dataset, METRIC_TITLES[row.metric]): row.measured for row in part.itertuples()}
-        rows.append({("", "Model"): row_title(model, group), **values})
+        rows.append({("", "Model"): row_title(name, model, group), **values})
         notes.append([f"{row.dataset}: {describe_runs(row)}" for row in part.drop_duplicates("dataset").itertuples()])
-    return Table(name, caption, rows, notes)
+    return Table(TABLE_TITLES[name], caption, rows, notes)
 
 
 def table2(measured: pd.DataFrame) -> Table:
-    return _metric_table("Table 2", "Filtered test metrics.", measured, lambda model, _: model_title(model))
+    return _metric_table("table2", "Filtered test metrics.", measured)
 
 
 def table4(measured: pd.DataFrame) -> Table:
-    return _metric_table(
-        "Table 4",
-        "Filtered test metrics, with the same negatives and batch size for every model.",
-        measured,
-        lambda model, _: model_title(model) + (" (Small)" if model == "reale" else ""),
-    )
+    caption = "Filtered test metrics, with the same negatives and batch size for every model."
+    return _metric_table("table4", caption, measured)
 
 
 def table5(measured: pd.DataFrame) -> Table:
-    caption = "Filtered test metrics of ReAlE with each nonlinearity."
-    return _metric_table("Table 5", caption, measured, lambda model, group: f"{model_title(model)} ({group})")
+    return _metric_table("table5", "Filtered test metrics of ReAlE with each nonlinearity.", measured)
 
 
 def beyond(measured: pd.DataFrame) -> Table:
@@ -78,12 +88,7 @@ def beyond(measured: pd.DataFrame) -> Table:
         "Filtered test metrics of models that the paper lacks, and of their ablations. "
         "Rows marked published were not measured here."
     )
-    table = _metric_table(
-        "Beyond the paper",
-        caption,
-        measured,
-        lambda model, group: model_title(model) + ("" if group == model else f" ({group})"),
-    )
+    table = _metric_table("beyond", caption, measured)
     for model, part in later.groupby("model", sort=False):
         values = {(row.dataset, METRIC_TITLES[row.metric]): row.published for row in part.itertuples()}
         table.rows.append({("", "Model"): f"{LATER_TITLES.get(model) or model_title(model)} (published)", **values})
@@ -92,11 +97,11 @@ def beyond(measured: pd.DataFrame) -> Table:
 
 
 def table3(measured: pd.DataFrame) -> Table:
-    return _breakdown("Table 3", "Only REL-ER-published compares with the paper's figures.", measured)
+    return _breakdown("table3", "Only REL-ER-published compares with the paper's figures.", measured)
 
 
 def table3_hard(measured: pd.DataFrame) -> Table:
-    return _breakdown("Table 3, hard", "The paper has no such data set.", measured)
+    return _breakdown("table3_hard", "The paper has no such data set.", measured)
 
 
 def _breakdown(name: str, remark: str, measured: pd.DataFrame) -> Table:
@@ -110,7 +115,7 @@ def _breakdown(name: str, remark: str, measured: pd.DataFrame) -> Table:
     }
     rows, notes = [], []
     for dataset, block in measured.groupby("dataset", sort=False):
-        for model, part in _in_paper_order(block).groupby("model", sort=False):
+        for model, part in in_paper_order(block).groupby("model", sort=False):
             mrr = part.set_index("group")["measured"]
             values = {title: mrr.get(group) for group, title in columns.items()}
             rows.append({("", "Dataset"): dataset, ("", "Model"): model_title(model), **values})
@@ -128,7 +133,7 @@ def _breakdown(name: str, remark: str, measured: pd.DataFrame) -> Table:
         "Filtered test MRR by each relation's last operation and by its depth. The ceiling is the share of test "
         f"facts that follow from the training facts and the definitions. {remark}"
     )
-    return Table(name, caption, rows, notes)
+    return Table(TABLE_TITLES[name], caption, rows, notes)
 
 
 def appendix_c3(renamings: pd.DataFrame, operations: pd.DataFrame, notes: dict[str, str]) -> Table:
@@ -154,11 +159,11 @@ def appendix_c3(renamings: pd.DataFrame, operations: pd.DataFrame, notes: dict[s
     return Table("Appendix C.3", caption, rows, [[notes[row["", "Dataset"]]] for row in rows])
 
 
-def _in_paper_order(measured: pd.DataFrame) -> pd.DataFrame:
+def in_paper_order(measured: pd.DataFrame) -> pd.DataFrame:
     """Other models come last."""
     places = {key: place for place, key in enumerate(PAPER_MODELS)}
     return measured.sort_values("model", key=lambda keys: keys.map(places), kind="stable")
 
 
 def describe_runs(row: Any) -> str:
-    return f"{row.seeds} seed{'' if row.seeds == 1 else 's'}; {row.note}"
+    return (f"{row.seeds} seed{'' if row.seeds == 1 else 's'}; " if row.seeds else "") + row.note

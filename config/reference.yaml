@@ -1,0 +1,48 @@
+# The protocol behind results/reference/: the paper's, cut down to about 25 core-hours.
+results: results/reference
+seeds: 1
+
+overrides:
+  - {dataset: FB-AUTO, seeds: 3}
+  - dataset: FB-AUTO
+    table: table2
+    model: reale
+    remark: only the best two settings of Table 4 were tried with 100 negatives
+    grid:
+      lr: 0.2
+      window: [1, 2]
+
+  # Elsewhere, the baselines have their published JF17K settings, or else their defaults.
+  - dataset: &others [JF17K, M-FB15K, REL-ER-published, REL-ER, REL-ER-hard]
+    model: [m-distmult, m-cp]
+    grid: {lr: 0.02, dropout: 0.2}
+  - {dataset: *others, model: m-transh, grid: {lr: 0.06, dropout: 0.2}}
+  - {dataset: *others, model: hsimple, grid: {lr: 0.01, dropout: 0.2}}
+  - {dataset: *others, model: hype, grid: {lr: 0.1, dropout: 0.2}}
+  - {dataset: *others, model: getd, grid: {lr: 0.05, dropout: 0.5}}
+  - {dataset: *others, model: g-mpnn, grid: {lr: 0.001, dropout: 0.5}}
+  - {dataset: *others, model: rae, grid: {lr: 0.003, relatedness: 0.1}}
+  - {dataset: *others, model: nalp, grid: {lr: 0.001}}
+  - {dataset: *others, model: boxe, max_epochs: 700, grid: {recipe: [{lr: 0.002, margin: 15, temperature: 0}]}}
+
+  - {dataset: JF17K, table: table4, model: reale, seeds: 3, screen_epochs: 100, screen_keep: 2}
+  - dataset: [JF17K, M-FB15K]
+    table: table2
+    model: reale
+    remark: the authors' JF17K settings
+    grid: {lr: 0.08, window: 2, input_dropout: 0, sampling: [{negatives: 100, batch_size: 512}]}
+  - {dataset: M-FB15K, table: table4, model: reale, grid: {lr: 0.2, window: 2}}
+  - {table: table5, grid: {lr: 0.2, window: 2}}
+  - {table: figure3, grid: {lr: 0.2}}
+
+  - {dataset: REL-ER-published, model: reale, grid: {lr: 0.2, window: [2, 4], input_dropout: 0}}
+  - {dataset: [REL-ER, REL-ER-hard], model: reale, grid: {lr: 0.2, window: 4, input_dropout: 0}}
+  - {dataset: [REL-ER, REL-ER-hard], model: [hype, boxe], max_epochs: 250}
+
+  - {table: beyond, seeds: 1}
+  - {table: beyond, group: hybrid, seeds: 3}
+  - {table: beyond, group: with ReAlE, grid: {epochs: 1000}}
+
+  - dataset: M-FB15K
+    remark: >-
+      its training file was out of reach; snakemake all --configfile config/reference.yaml downloads it and fills this cell

@@ -1,0 +1,131 @@
+"""Each artifact of a results folder, written from its cells' outcomes."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from reale.files import read_json, write_csv, write_text
+from reale.models import BUILT_IN_MODELS
+from reale.records import THEOREMS_FILE
+from reale.report import analysis, tables
+from reale.report.claims import claims
+from reale.report.formats import Table
+from reale.report.measurements import measurements, reproduction, run_table
+from reale.report.outcomes import Outcome
+from reale.report.significance import fact_scores, significance
+
+PRECISION = "%.6g"
+METRIC_TABLES = ("table2", "table3", "table3_hard", "table4", "table5", "beyond")
+NAMES = (*METRIC_TABLES, "figure3", "appendix_c3", "reproduction", "report")
+COMPARISON_COLUMNS = {
+    "renamings": ["dataset", "seed", "relation", "definition", "distance", "rank", "relations"],
+    "operations": ["dataset", "operation", "learned", "derived", "facts"],
+}
+
+
+class Artifacts:
+    """Matplotlib takes half a second to import, so only the methods that draw do."""
+
+    def __init__(self, folder: Path, outcomes: Sequence[Outcome]) -> None:
+        self.folder, self.outcomes, self.measured = folder, outcomes, measurements(outcomes)
+
+    def write(self, name: str) -> None:
+        if name in METRIC_TABLES:
+            self.table(name).save(self.folder / f"{name}.csv")
+        else:
+            getattr(self, f"write_{name}")()
+
+    def rows_of(self, table: str) -> pd.DataFrame:
+        return self.measured[self.measured["table"] == table]
+
+    def table(self, name: str) -> Table:
+        table: Table = getattr(tables, name)(self.rows_of(name))
+        return table
+
+    def dataset_table(self) -> Table:
+        real = [outcome for outcome in self.outcomes if outcome.cell.table == "table2" and outcome.runs]
+        return tables.dataset_table(list({outcome.cell.dataset: outcome.statistics for outcome in real}.values()))
+
+    @cached_property
+    def comparisons(self) -> dict[str, pd.DataFrame]:
+        parts: dict[str, list[dict[str, Any]]] = {name: [] for name in COMPARISON_COLUMNS}
+        for outcome in self.outcomes:
+            for run in outcome.tested if outcome.cell.table.startswith("table3") else []:
+                if (path := run.folder / THEOREMS_FILE).exists():
+                    place = {"dataset": outcome.cell.dataset, "seed": run.record.identity.seed}
+                    for name, rows in read_json(path).items():
+                        parts[name] += [place | row for row in rows]
+        return {name: pd.DataFrame(parts[name], columns=columns) for name, columns in COMPARISON_COLUMNS.items()}
+
+    def appendix_c3(self) -> Table:
+        rows = self.measured[self.measured["table"].isin(["table3", "table3_hard"])].query("model == 'reale'")
+        notes = {row.dataset: tables.describe_runs(row) for row in rows.itertuples()}
+        return tables.appendix_c3(self.comparisons["renamings"], self.comparisons["operations"], notes)
+
+    def write_appendix_c3(self) -> None:
+        write_csv(self.folder / "appendix_c3_renamings.csv", self.comparisons["renamings"], PRECISION)
+        self.appendix_c3().save(self.folder / "appendix_c3.csv")
+
+    def write_figure3(self) -> None:
+        from reale.report import figures
+
+        curve = figures.window_curve(self.rows_of("figure3"))
+        write_csv(self.folder / "figure3.csv", curve, PRECISION)
+        figures.save_figure(figures.draw_window_curve(curve), self.folder / "figure3")
+
+    def write_reproduction(self) -> None:
+        write_csv(self.folder / "reproduction.csv", reproduction(self.measured), PRECISION)
+        write_csv(self.folder / "runs.csv", run_table(self.outcomes), PRECISION)
+
+    def headliners(self) -> list[Outcome]:
+        """For each data set and model, the measured cell of the first table that has one, without ablations."""
+        chosen: dict[tuple[str, str], Outcome] = {}
+        for table in METRIC_TABLES:
+            for outcome in self.outcomes:
+                cell = outcome.cell
+                if cell.table == table and cell.group in ("all", cell.model) and outcome.tested:
+                    chosen.setdefault((cell.dataset, cell.model), outcome)
+        places = {key: place for place, key in enumerate(BUILT_IN_MODELS)}
+        return sorted(chosen.values(), key=lambda outcome: places.get(outcome.cell.model, len(places)))
+
+    def write_report(self) -> None:
+        from reale.report import figures
+        from reale.report.page import Part, page
+
+        searches = {outcome.cell.search: outcome for outcome in self.outcomes if outcome.tested}
+        scores = {search: fact_scores(outcome) for search, outcome in searches.items()}
+        tests, headliners = significance(self.outcomes, scores), self.headliners()
+        intervals = analysis.significance_table(tests, self.measured)
+        verdicts = claims(self.measured, tests, self.comparisons["renamings"])
+        tradeoff, curve = figures.draw_tradeoff(headliners), figures.window_curve(self.rows_of("figure3"))
+        intervals.save(self.folder / "significance.csv")
+        verdicts.save(self.folder / "claims.csv")
+        figures.save_figure(tradeoff, self.folder / "tradeoff")
+
+        all_tables = [self.dataset_table(), *map(self.table, METRIC_TABLES), self.appendix_c3()]
+        windows: list[Part] = [("Figure 3. Bars are one standard deviation.", figures.draw_window_curve(curve))]
+        curves = figures.draw_learning_curves(headliners)
+        sections: dict[str, Sequence[Part]] = {
+            "Overview": [self.summary(), ("Each model's selected trial. Its time includes validation.", tradeoff)],
+            "Beside the paper": analysis.beside_published(self.measured),
+            "Claims": [verdicts] if verdicts.rows else [],
+            "Tables": [*(table for table in all_tables if table.rows), *(windows if curve["mrr"].count() else [])],
+            "Learning curves": [("Seed 0. Validation is not filtered by test facts, so it reads low.", curves)],
+            "By arity and overlap": analysis.breakdowns(headliners, scores),
+            "Significance": [intervals] if intervals.rows else [],
+        }
+        write_text(self.folder / "report.html", page(sections))
+
+    def summary(self) -> str:
+        records = {run.folder: run.record for outcome in self.outcomes for run in outcome.runs}.values()
+        hardware = [record.hardware for record in records]
+        machines = {f"{part['processor']}, threads: {part['threads']}, device: {part['device']}" for part in hardware}
+        return (
+            f"{sum(bool(outcome.tested) for outcome in self.outcomes)} of {len(self.outcomes)} cells are measured, "
+            f"from {len(records)} runs that took {sum(record.total_seconds for record in records) / 3600:.1f} hours "
+            f"in all ({'; '.join(sorted(machines))}). Settings and epochs were chosen on validation. Every metric is "
+            "filtered, with ties against the model. An empty cell is not measured, and its table's notes say why."
+        )

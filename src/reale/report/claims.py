@@ -1,0 +1,112 @@
+"""The paper's empirical claims, each judged by the measurements alone."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from reale.models import PAPER_MODELS, model_title
+from reale.report.formats import Table
+from reale.report.significance import LEVEL
+
+CLOSE, STABLE = 0.01, 0.001  # in MRR
+HOLDS, FAILS, TIED, OPEN = "holds", "does not hold", "within noise", "open"
+Verdict = tuple[str, str]
+UNMEASURED = OPEN, "not measured"
+
+
+def claims(measured: pd.DataFrame, tests: pd.DataFrame, renamings: pd.DataFrame) -> Table:
+    rows = [
+        {("", "Claim"): claim, ("", "Dataset"): dataset, ("", "Verdict"): verdict, ("", "Evidence"): evidence}
+        for claim, dataset, (verdict, evidence) in _judge(measured, tests, renamings)
+    ]
+    caption = (
+        f"The paper's empirical claims. A claim is {OPEN} while an unmeasured cell could change its verdict, and "
+        f"{TIED} if it rests on a paired test with p above {LEVEL}."
+    )
+    return Table("Claims", caption, rows, [[] for _ in rows])
+
+
+def _judge(measured: pd.DataFrame, tests: pd.DataFrame, renamings: pd.DataFrame) -> Iterator[tuple[str, str, Verdict]]:
+    measured = measured[measured["model"].isin(list(PAPER_MODELS))]
+    for (table, dataset), rows in measured.groupby(["table", "dataset"]):
+        mrr = rows[rows["metric"] == "mrr"]
+        by_model = mrr[mrr["group"] == "all"].set_index("model")
+        p = tests[(tests["table"] == table) & (tests["dataset"] == dataset)].set_index("model")["p"]
+        if table == "table2":
+            if dataset == "JF17K":
+                yield "ReAlE is close to BoxE", dataset, _is_close(by_model["measured"].reindex(["reale", "boxe"]))
+                yield "ReAlE's MRR barely depends on the seed", dataset, _is_stable(by_model["std"].get("reale"))
+            else:
+                yield "ReAlE has the best MRR", dataset, _leads("reale", by_model["measured"], p)
+            hits = rows[rows["metric"] == "hits@1"].set_index("model")["measured"]
+            yield "ReAlE has the best Hit@1", dataset, _leads("reale", hits)
+        elif table == "table4":
+            yield "ReAlE (Small) has the best MRR of Table 4", dataset, _leads("reale", by_model["measured"], p)
+        elif table == "table3":
+            yield "ReAlE has the best MRR", dataset, _leads("reale", by_model["measured"], p)
+            groups = mrr.pivot(index="model", columns="group", values="measured").drop(columns="all")
+            yield "ReAlE is best for most operations and depths", dataset, _leads_mostly(groups)
+            if "renaming" in groups:
+                yield "BoxE is best at renaming", dataset, _leads("boxe", groups["renaming"])
+            ranks = renamings.loc[renamings["dataset"] == dataset, "rank"]
+            yield "Every learned renaming is the nearest to Theorem 3's", dataset, _are_nearest(ranks)
+        elif table == "table5":
+            yield "Sigmoid is the best nonlinearity", dataset, _leads("sigmoid", mrr.set_index("group")["measured"])
+        elif table == "figure3":
+            curve = mrr.astype({"group": int}).set_index("group")["measured"].sort_index()
+            yield "MRR rises with the number of windows, then levels off", dataset, _levels_off(curve)
+
+
+def _title(key: str) -> str:
+    return model_title(key) if key in PAPER_MODELS else key
+
+
+def _leads(favourite: str, values: pd.Series, p: pd.Series | None = None) -> Verdict:
+    rivals = values.drop(favourite, errors="ignore")
+    if pd.isna(values.get(favourite)) or rivals.isna().all():
+        return UNMEASURED
+    best, missing = rivals.idxmax(), rivals.index[rivals.isna()]
+    evidence = f"{values[favourite]:.3f} against {rivals[best]:.3f} for {_title(best)}"
+    is_clear = p is None or p[best] <= LEVEL
+    if p is not None:
+        evidence += f", p = {p[best]:.3f}"
+    if is_clear and values[favourite] <= rivals[best]:
+        return FAILS, evidence
+    if len(missing):
+        return OPEN, f"{evidence}; not measured: {', '.join(map(_title, missing))}"
+    return HOLDS if is_clear else TIED, evidence
+
+
+def _leads_mostly(groups: pd.DataFrame) -> Verdict:
+    if "reale" not in groups.index or len(groups) < 2 or groups.empty or groups.isna().any(axis=None):
+        return UNMEASURED
+    wins = int((groups.loc["reale"] > groups.drop("reale").max()).sum())
+    return HOLDS if 2 * wins > groups.shape[1] else FAILS, f"best in {wins} of {groups.shape[1]}"
+
+
+def _is_close(pair: pd.Series) -> Verdict:
+    if pair.isna().any():
+        return UNMEASURED
+    ours, theirs = pair
+    return HOLDS if abs(ours - theirs) <= CLOSE else FAILS, f"{ours:.3f} against {theirs:.3f}; close is {CLOSE}"
+
+
+def _is_stable(deviation: float | None) -> Verdict:
+    if deviation is None or pd.isna(deviation):
+        return OPEN, "not measured with several seeds"
+    return HOLDS if deviation <= STABLE else FAILS, f"standard deviation {deviation:.4f}; barely is {STABLE}"
+
+
+def _are_nearest(ranks: pd.Series) -> Verdict:
+    if ranks.empty:
+        return UNMEASURED
+    return HOLDS if (ranks == 1).all() else FAILS, f"{(ranks == 1).sum()} of {len(ranks)} are, over all seeds"
+
+
+def _levels_off(curve: pd.Series) -> Verdict:
+    if len(curve) < 3 or curve.isna().any():
+        return UNMEASURED
+    first, last = curve.iloc[0], curve.iloc[-2:]
+    verdict = HOLDS if last.min() > first + CLOSE and last.min() >= curve.max() - CLOSE else FAILS
+    points = dict.fromkeys([curve.index[0], curve.idxmax(), *last.index])
+    return verdict, ", ".join(f"{curve[windows]:.3f} at {windows}" for windows in sorted(points))

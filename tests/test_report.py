@@ -1,0 +1,75 @@
+"""The report's statistics and verdicts, on figures whose answers are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from reale.data.facts import ABSENT, Facts
+from reale.experiment.plan import Cell
+from reale.experiment.testing import overlaps
+from reale.report.claims import claims
+from reale.report.outcomes import Outcome, StoredRun
+from reale.report.significance import COLUMNS, holm, significance
+
+
+def compared(**reciprocals):
+    """`significance` for models that give both queries of each fact the same reciprocal rank."""
+    run = StoredRun(None, None, {"all": {}}, False)
+    outcomes = [Outcome(Cell("table2", "data", model, "all", model, "", ""), [run], {}) for model in reciprocals]
+    scores = {model: pd.DataFrame({"total": 2 * values, "arity": 2}) for model, values in reciprocals.items()}
+    return significance(outcomes, scores).set_index("model")
+
+
+def test_an_interval_counts_facts_and_not_queries():
+    values = np.random.default_rng(0).random(900)
+    row = compared(reale=values).loc["reale"]
+    assert row["mrr"] == pytest.approx(values.mean())
+    assert row["high"] - row["low"] == pytest.approx(2 * 1.96 * values.std() / 30, rel=0.05)
+
+
+def test_pairing_finds_a_small_steady_lead_and_none_in_noise():
+    values = np.random.default_rng(0).random(900)
+    table = compared(reale=values, hype=values - 0.001, boxe=values[::-1], getd=values + 0.001)
+    assert table["lead"].tolist()[1:] == pytest.approx([0.001, 0, -0.001])
+    assert table["p"][["hype", "getd"]].max() < 0.002 and table["p"]["boxe"] > 0.9 and pd.isna(table["p"]["reale"])
+
+
+def test_holm_s_correction():
+    assert holm(pd.Series([0.04, 0.01, np.nan, 0.03])).tolist() == pytest.approx(
+        [0.06, 0.03, np.nan, 0.06], nan_ok=True
+    )
+
+
+def verdict(table, figures, p=0.001):
+    keys = {"table": table, "dataset": "data", "metric": "mrr"}
+    places = [(key, "all") if table == "table4" else ("reale", key) for key in figures]
+    measured = pd.DataFrame(places, columns=["model", "group"]).assign(**keys, measured=list(figures.values()))
+    [row] = claims(measured, measured.assign(p=p).reindex(columns=COLUMNS), pd.DataFrame()).rows
+    return row["", "Verdict"]
+
+
+@pytest.mark.parametrize(
+    ("table", "figures", "p", "expected"),
+    [
+        ("table4", {"reale": 0.5, "hype": 0.4}, 0.001, "holds"),
+        ("table4", {"reale": 0.5, "hype": 0.4}, 0.3, "within noise"),
+        ("table4", {"reale": 0.5, "hype": 0.4, "getd": np.nan}, 0.001, "open"),
+        ("table4", {"reale": 0.3, "hype": 0.4, "getd": np.nan}, 0.001, "does not hold"),
+        ("table4", {"reale": np.nan, "hype": 0.4}, 0.001, "open"),
+        ("table5", {"sigmoid": 0.5, "tanh": 0.6}, None, "does not hold"),
+        ("figure3", {"1": 0.1, "10": 0.4, "100": 0.5, "200": 0.495}, None, "holds"),
+        ("figure3", {"1": 0.1, "10": 0.5, "100": 0.4, "200": 0.4}, None, "does not hold"),
+        ("figure3", {"1": 0.1, "10": 0.2, "100": 0.3, "200": 0.4}, None, "does not hold"),
+    ],
+)
+def test_a_claim_s_verdict(table, figures, p, expected):
+    assert verdict(table, figures, p) == expected
+
+
+def test_a_fact_overlaps_if_it_shares_two_entities_with_one_training_fact():
+    def facts(*rows):
+        return Facts(np.zeros(len(rows), np.int32), np.array(rows, np.int32))
+
+    train = facts([1, 2, 3], [4, 4, ABSENT], [5, 6, ABSENT])
+    test = facts([3, 9, 1], [1, 5, ABSENT], [4, 4, ABSENT], [6, 5, ABSENT], [1, ABSENT, ABSENT])
+    assert overlaps(test, train).tolist() == [True, False, False, True, False]
