@@ -49,7 +49,7 @@ def test_early_stopping_returns_the_best_weights(toy, tmp_path):
 def test_averaging_keeps_a_weighted_mean_of_the_epochs(toy, tmp_path, splits):
     def entities(name, **settings):
         train(replace(toy, splits={key: toy.splits[key] for key in splits}), tmp_path / name, "reale", SMALL | settings)
-        return Run.load(tmp_path / name).model.entities.weight
+        return Run.load(tmp_path / name).model.entities
 
     mean = sum(share / 15 * entities(str(epochs), epochs=epochs) for epochs, share in [(1, 1), (2, 4), (3, 10)])
     torch.testing.assert_close(entities("mean", epochs=3, averaging=True), mean)

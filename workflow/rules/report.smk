@@ -90,5 +90,7 @@ rule snapshot:
     localrule: True
     conda:
         "../../envs/reale.yaml"
+    params:
+        results=RESULTS,
     shell:
-        "python -m reale.report snapshot {RESULTS:q} {input.order:q} 2> {log:q}"
+        "python -m reale.report snapshot {params.results:q} {input.order:q} 2> {log:q}"
