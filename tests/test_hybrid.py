@@ -18,7 +18,7 @@ from reale.rules import proposals
 from reale.rules.combiner import Combiner, Shortlists
 from reale.rules.features import FEATURES
 from reale.rules.graph import Graph
-from reale.rules.likeness import Likeness
+from reale.rules.likeness import Likeness, unit_vectors
 
 QUICK = SMALL | {"epochs": 5, "progress": False}
 
@@ -115,7 +115,9 @@ def test_likeness_follows_its_definition():
         return np.stack([every.max(1), sum(group.mean(1) for group in groups) / 2, np.log1p(every.sum(1))], 1)
 
     query, candidates = entities[0], np.arange(count)
-    [described] = Likeness(Graph(facts, count), vectors).describe(facts[:1], np.array([1]), candidates[None])
+    [described] = Likeness(Graph(facts, count)).describe(
+        unit_vectors(vectors), facts[:1], np.array([1]), candidates[None]
+    )
     for x in candidates:
         answers = [cosines[:, x, entities[entities[:, place] == query[place], 1]] for place in (0, 2)]
         peers = [cosines[:, query[place], entities[entities[:, 1] == x, place]] for place in (0, 2)]

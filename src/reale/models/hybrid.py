@@ -18,13 +18,14 @@ from reale.ranking.queries import pose_queries
 from reale.rules.combiner import Combiner, Shortlists
 from reale.rules.features import TINY, describe
 from reale.rules.graph import spans
-from reale.rules.likeness import Likeness
+from reale.rules.likeness import Likeness, unit_vectors
 
 EMBEDDINGS: dict[str, type[Model]] = {"rolenet": RoleNet, "reale": ReAlE}
 OWN_SETTINGS = {"embedding", "combiner", "paths"}
 SHORTLIST = 100
 BELOW_SHORTLIST = -100.0
-FEWEST_FITTED_FACTS, MOST_FITTED_FACTS, MOST_CHECKED_FACTS = 100, 15_000, 1000
+FEWEST_FITTED_FACTS, MOST_FITTED_FACTS = 100, 15_000
+MOST_CHECKED_FACTS, MOST_JUDGED_FACTS = 1000, 5000  # of the rest
 
 
 class Shortlisted(NamedTuple):
@@ -68,6 +69,7 @@ class Hybrid(Rules):
         super().__init__(shape, settings)
         self.embedding = EMBEDDINGS[settings.embedding](shape, settings.of_embedding())
         self.combiner = Combiner(shape.relations * shape.arity)
+        self.likeness: Likeness | None = None
 
     @classmethod
     def check(cls, settings: Any) -> None:
@@ -85,7 +87,9 @@ class Hybrid(Rules):
     @torch.no_grad()
     def _shortlister(self) -> Callable[[Tensor, Tensor, Tensor], Shortlisted]:
         embedding, rule_set = scorer_of(self.embedding), self.rule_set
-        likeness = Likeness(rule_set.graph, self.entity_vectors().cpu().numpy())
+        if self.likeness is None or self.likeness.graph is not rule_set.graph:
+            self.likeness = Likeness(rule_set.graph)
+        likeness, units = self.likeness, unit_vectors(self.entity_vectors().cpu().numpy())
 
         def shortlist(*tensors: Tensor) -> Shortlisted:
             queries, position, known = self.as_queries(*tensors)
@@ -98,10 +102,13 @@ class Hybrid(Rules):
             size = min(SHORTLIST, self.shape.entities)
             candidates, evidence = rule_set.apply(queries, position, chances.numpy(), size, power=2)
             best, answers = torch.from_numpy(candidates), np.bincount(known[0], minlength=len(queries))
+            alike = likeness.describe(units, queries, position, candidates)
             lists = (
                 torch.from_numpy(rule_set.graph.roles(queries.relation, position)),
                 chances.gather(1, best).clamp(min=TINY).log(),
-                describe(likeness, queries, position, candidates, evidence, logits.gather(1, best), answers),
+                describe(
+                    rule_set.graph, queries, position, candidates, evidence, logits.gather(1, best), answers, alike
+                ),
             )
             return Shortlisted(chances, best, Shortlists(*(tensor.to(self.device) for tensor in lists)), known)
 
@@ -131,7 +138,7 @@ class Hybrid(Rules):
         if len(is_answer):
             self.combiner.fit(lists, is_answer)
             self.combiner.withdraw_unless_better(*self._examples(valid[rest[:MOST_CHECKED_FACTS]]))
-        return valid[rest]
+        return valid[rest[:MOST_JUDGED_FACTS]]
 
     @torch.no_grad()
     def _examples(self, facts: Facts) -> tuple[Shortlists, Tensor]:

@@ -6,24 +6,24 @@ from torch import Tensor
 
 from reale.data.facts import ABSENT, Facts
 from reale.rules import evidence as e
-from reale.rules.likeness import FEATURES as LIKENESS_FEATURES
-from reale.rules.likeness import Likeness
+from reale.rules import likeness
+from reale.rules.graph import Graph
 
-FEATURES = 46 + LIKENESS_FEATURES
+FEATURES = 46 + likeness.FEATURES
 TINY = 1e-30
 
 
 def describe(
-    likeness: Likeness,
+    graph: Graph,
     queries: Facts,
     position: np.ndarray,
     candidates: np.ndarray,
     evidence: np.ndarray,
     logits: Tensor,
     answers: np.ndarray,
+    alike: np.ndarray,
 ) -> Tensor:
     """Features from the training facts alone. `logits` are the shortlists', `answers` how many each query has."""
-    graph = likeness.graph
     role = graph.roles(queries.relation, position)[:, None]
     is_known = (queries.entities != ABSENT) & (np.arange(queries.entities.shape[1]) != position[:, None])
     known_roles = role - position[:, None] + np.arange(queries.entities.shape[1])
@@ -67,5 +67,4 @@ def describe(
         sums[..., e.SUPPORT].log1p() / 3,
     ]
     groups = chances.clamp(max=2), (chances * 1000).log1p() / 4, sums[..., e.TOTAL : e.TIMES + 4].log1p()
-    alike = torch.from_numpy(likeness.describe(queries, position, candidates))
-    return torch.cat([torch.stack(torch.broadcast_tensors(*columns), -1), *groups, alike], -1)
+    return torch.cat([torch.stack(torch.broadcast_tensors(*columns), -1), *groups, torch.from_numpy(alike)], -1)

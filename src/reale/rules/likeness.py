@@ -104,27 +104,35 @@ def _summarise(
         spread_out(profiles, entity, dense, 0)
 
 
+def unit_vectors(vectors: np.ndarray) -> np.ndarray:
+    units = aligned_zeros(len(vectors), LANES * vector_count(vectors.shape[1]))
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(1e-12)
+    np.divide(vectors, lengths[:, None], out=units[:, : vectors.shape[1]])
+    return units
+
+
 class Likeness:
-    def __init__(self, graph: Graph, vectors: np.ndarray) -> None:
-        units = aligned_zeros(len(vectors), LANES * vector_count(vectors.shape[1]))
-        units[:, : vectors.shape[1]] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-        self.graph, self.profiles = graph, Profiles(units, *_sparse_profiles(graph))
-        self.neighbours = graph.facts.entities[graph.filler_facts]
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.sparse = graph, _sparse_profiles(graph)
+        self.neighbours, self.context_count = (
+            graph.facts.entities[graph.filler_facts],
+            self.sparse[1].max(initial=0) + 1,
+        )
 
     def _spans(self, role: np.ndarray, entity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         starts, counts = self.graph.filler_spans(role, entity)
         return starts, counts.clip(max=MOST_NEIGHBOURS)
 
-    def describe(self, queries: Facts, position: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-        """[queries, candidates, FEATURES]"""
+    def describe(self, units: np.ndarray, queries: Facts, position: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        """[queries, candidates, FEATURES], given the embedding's `unit_vectors`."""
         graph, places = self.graph, np.arange(queries.entities.shape[1])
         known = np.where(places == position[:, None], ABSENT, queries.entities).astype(np.int64)
         known_spans = self._spans(graph.roles(queries.relation[:, None], places), known)
         candidate_spans = self._spans(graph.roles(queries.relation, position)[:, None], candidates)
         sums = np.zeros((*candidates.shape, 2, 2, SUMMARIES), np.float32)
-        dense = np.zeros(self.profiles.contexts.max(initial=0) + 1, np.float32)
+        dense = np.zeros(self.context_count, np.float32)
         arrays = known, position.astype(np.int64), candidates, known_spans, candidate_spans
-        _summarise(self.profiles, dense, self.neighbours, *arrays, sums)
+        _summarise(Profiles(units, *self.sparse), dense, self.neighbours, *arrays, sums)
         sums[..., MEAN] /= (queries.arity - 1).clip(1)[:, None, None, None]
         sums[..., SUM] = np.log1p(sums[..., SUM])
         return sums.reshape(*candidates.shape, FEATURES)
