@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from reale.algebra.definitions import ceiling
-from reale.data.facts import ABSENT, Dataset, Facts
+from reale.data.facts import ABSENT, Dataset, Facts, sorted_set
 
 
 def describe(dataset: Dataset) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "facts": {name: len(facts) for name, facts in dataset.splits.items()},
         "facts_by_arity": dict(zip(map(str, arities), counts.tolist(), strict=True)),
         "queries": {name: int(facts.arity.sum()) for name, facts in dataset.splits.items()},
-        "repeated_facts": {name: len(numbers) - len(np.unique(numbers)) for name, numbers in ids.items()},
+        "repeated_facts": {name: len(numbers) - len(sorted_set(numbers)) for name, numbers in ids.items()},
         "facts_also_in_train": {name: int(np.isin(ids[name], ids["train"]).sum()) for name in held_out},
         "entities_not_in_train": {name: unseen_entities(dataset.splits[name]) for name in held_out},
     }

@@ -26,6 +26,12 @@ def row_ids(columns: Iterable[np.ndarray]) -> np.ndarray:
     return ids
 
 
+def sorted_set(values: np.ndarray) -> np.ndarray:
+    """`np.unique`, whose hash set is many times slower than a sort where most values differ."""
+    values = np.sort(values)
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+
+
 def first_rows(ids: np.ndarray) -> np.ndarray:
     """Where each of `row_ids` first appears."""
     return np.flatnonzero(np.diff(np.maximum.accumulate(ids), prepend=-1))

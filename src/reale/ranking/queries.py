@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from reale.data.facts import ABSENT, Facts, first_rows, row_ids
+from reale.data.facts import ABSENT, Facts, first_rows, row_ids, sorted_set
 
 
 class Queries(NamedTuple):
@@ -40,7 +40,7 @@ def pose_queries(facts: Facts, known: Facts) -> Queries:
     query, entity = place[query[relevant]], entity[relevant]
 
     by_query = np.argsort(query[:posed], kind="stable")
-    answered, answers = np.divmod(np.unique((query << 32) + entity), 1 << 32)
+    answered, answers = np.divmod(sorted_set((query << 32) + entity), 1 << 32)
     bounds = np.arange(len(first) + 1)
     return Queries(
         facts=facts[fact[first]],

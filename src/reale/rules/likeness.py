@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reale.data.facts import ABSENT, Facts
+from reale.data.facts import ABSENT, Facts, sorted_set
 from reale.kernels.compiler import compiled, inner
 from reale.kernels.functions import total
 from reale.kernels.lanes import LANES, aligned_zeros, row, spread, vector_count
@@ -40,7 +40,7 @@ def _sparse_profiles(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         keys.append((role_pair * count + rows.entities[:, other]) * MULTIPLIER)
         owners.append(rows.entities[:, own])
     context = np.unique(np.concatenate(keys), return_inverse=True)[1]
-    owner, context = np.divmod(np.unique(np.concatenate(owners).astype(np.int64) << 32 | context), 1 << 32)
+    owner, context = np.divmod(sorted_set(np.concatenate(owners).astype(np.int64) << 32 | context), 1 << 32)
     sharers = np.bincount(context)[context]
     starts = np.searchsorted(owner, np.arange(count + 1))
     kept, owner = spans(starts[:-1], np.minimum(starts[1:], starts[:-1] + MOST_CONTEXTS))
