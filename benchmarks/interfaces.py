@@ -17,7 +17,6 @@ from speed import seconds
 
 import reale
 from reale.data.split import split_dataset
-from reale.files import csv_text
 from reale.statistics import describe
 
 SIZES = {"small": (300, 1), "large": (20_000, 10)}  # entities, and copies of the relations below
@@ -77,7 +76,7 @@ def uses(model, out, loaded, data, queries, facts):
     yield f"predict {model}", lambda: reale.predict(loaded, queries[1][0]), [out, *queries[1][0]], None
     yield f"predict {model}, file", lambda: reale.predict_many(loaded, queries[1]), [out, "--file", queries[0]], None
     yield f"score {model}, file", lambda: reale.score(loaded, facts[1]), [out, "--file", facts[0]], None
-    yield f"export {model}", lambda: csv_text(reale.embeddings(loaded)), [out], None
+    yield f"export {model}", lambda: reale.embeddings(loaded), [out], None
     if model == "hybrid":
         explained = [out, "--file", queries[0], "--explain"]
         yield "predict --explain, file", lambda: reale.predict_many(loaded, queries[1], explain=True), explained, None

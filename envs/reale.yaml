@@ -10,6 +10,7 @@ dependencies:
       - matplotlib==3.11.2
       - numba==0.68.1
       - numpy==2.4.6
+      - orjson==3.13.0
       - pandas==3.1.2
       - pydantic==2.14.4
       - python-calamine==0.12.0

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from helpers import labelled, write_facts
 
+from reale import embeddings, load
 from reale.data.loading import load_dataset
 from reale.data.split import training_data
 
@@ -167,3 +168,7 @@ def test_labels_stay_text_in_csv_and_exact_in_json(reale, tmp_path):
     )
     exported = pd.read_csv(io.StringIO(reale("export", tmp_path / "run")[1]), dtype=str, keep_default_na=False)
     assert set(exported["label"]) == {"'=1+1", "007", "NA", "'-x", "東京", '"Weird Al'} and exported.shape == (6, 41)
+    assert (
+        exported.iloc[:, 1:].astype("float32").to_numpy().tolist()
+        == embeddings(load(tmp_path / "run")).to_numpy().tolist()
+    )

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import csv
 import gzip
 import hashlib
 import json
 import os
+import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from reale.errors import RealeError
@@ -63,6 +66,13 @@ def csv_text(table: pd.DataFrame, float_format: str | None = None) -> str:
     table = table.replace(FORMULA_START, "'", regex=True)
     table.columns = table.columns.str.replace(FORMULA_START, "'", regex=True)
     return table.to_csv(index=False, float_format=float_format, lineterminator="\n")
+
+
+def csv_cells(texts: Iterable[str]) -> list[str]:
+    """Each text as `csv_text` would write it."""
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append)).writerows([re.sub(FORMULA_START, "'", text)] for text in texts)
+    return [line.removesuffix("\r\n") for line in lines]
 
 
 def write_csv(path: Path, table: pd.DataFrame, float_format: str | None = None) -> None:

@@ -45,7 +45,7 @@ def split_dataset(dataset: Dataset, seed: int) -> Dataset:
         )
     # Spare facts are commoner late in the order, so taking the last ones is nearest to a uniform draw.
     valid, test = np.sort(spare[-size:]), np.sort(spare[-2 * size : -size])
-    train = np.setdiff1d(order, np.r_[valid, test])
+    train = np.delete(np.arange(len(facts)), np.r_[valid, test])
     return Dataset(dataset.vocabulary, {"train": facts[train], "valid": facts[valid], "test": facts[test]})
 
 

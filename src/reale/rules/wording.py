@@ -135,6 +135,7 @@ class Wording:
     def _unions(self) -> list[dict[str, Any]]:
         rules, width, rows = self.rules, self.rule_set.graph.width, []
         best: dict[int, list[list[int]]] = {}
+        pairs = {tuple(rule[: m.KIND]): rule for rule in rules[rules[:, m.KIND] == p.PAIR].tolist()}
         is_sure = (rules[:, m.KIND] == p.PLAIN) & (
             m.confidence(rules[:, m.HITS], rules[:, m.PROPOSALS]) >= SURE_ENOUGH_FOR_A_UNION
         )
@@ -142,9 +143,8 @@ class Wording:
             if covers(rule[m.ATOM], self.names.arities[rule[m.ROLE] // width], rule[m.ROLE] % width):
                 best.setdefault(rule[m.ROLE], []).append(rule)
         for role, (a, b) in ((role, found[:2]) for role, found in best.items() if len(found) > 1):
-            key = [role, *sorted([a[m.ATOM], b[m.ATOM]])]
-            both = rules[(rules[:, : m.KIND] == key).all(1)].sum(0)
-            hits, proposals = (a[column] + b[column] - int(both[column]) for column in (m.HITS, m.PROPOSALS))
+            both = pairs.get((role, *sorted([a[m.ATOM], b[m.ATOM]])), [0] * m.COLUMNS)
+            hits, proposals = (a[column] + b[column] - both[column] for column in (m.HITS, m.PROPOSALS))
             (left, covered), (right, _) = (self._ordered(self._body(rule[m.ATOM]), role) for rule in (a, b))
             rows.append(
                 self._row(
