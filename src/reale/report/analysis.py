@@ -18,9 +18,7 @@ def beside_published(measured: pd.DataFrame) -> list[Table]:
     both = both[(both["group"] == "all") | (both["table"] == "table5")]
     caption = f"Test MRR beside the paper's. ▼ marks a figure more than {CLOSE:.3f} under it, and † a run cut short."
     tables = []
-    for name, block in both.groupby("table"):
-        if block["published"].isna().all():
-            continue
+    for name, block in both[both.groupby(["table", "dataset"])["published"].transform("count") > 0].groupby("table"):
         rows = []
         for (model, group), part in in_paper_order(block).groupby(["model", "group"], sort=False):
             row: dict[tuple[str, str], object] = {("", "Model"): row_title(name, model, group)}

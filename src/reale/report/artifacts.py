@@ -18,7 +18,8 @@ from reale.report.outcomes import Outcome
 from reale.report.significance import fact_scores, significance
 
 PRECISION = "%.6g"
-METRIC_TABLES = ("table2", "table3", "table3_hard", "table4", "table5", "beyond")
+PAPER_TABLES = ("table2", "table3", "table3_hard", "table4", "table5")
+METRIC_TABLES = (*PAPER_TABLES, "beyond")
 NAMES = (*METRIC_TABLES, "figure3", "appendix_c3", "reproduction", "report")
 COMPARISON_COLUMNS = {
     "renamings": ["dataset", "seed", "relation", "definition", "distance", "rank", "relations"],
@@ -105,12 +106,14 @@ class Artifacts:
         verdicts.save(self.folder / "claims.csv")
         figures.save_figure(tradeoff, self.folder / "tradeoff")
 
-        all_tables = [self.dataset_table(), *map(self.table, METRIC_TABLES), self.appendix_c3()]
+        beyond = tables.beyond(self.rows_of("beyond").query("metric == 'mrr'"))  # all four metrics are too wide
+        all_tables = [self.dataset_table(), *map(self.table, PAPER_TABLES), self.appendix_c3()]
         windows: list[Part] = [("Figure 3. Bars are one standard deviation.", figures.draw_window_curve(curve))]
         curves = figures.draw_learning_curves(headliners)
         sections: dict[str, Sequence[Part]] = {
             "Overview": [self.summary(), ("Each model's selected trial. Its time includes validation.", tradeoff)],
             "Beside the paper": analysis.beside_published(self.measured),
+            "Beyond the paper": [beyond] if beyond.rows else [],
             "Claims": [verdicts] if verdicts.rows else [],
             "Tables": [*(table for table in all_tables if table.rows), *(windows if curve["mrr"].count() else [])],
             "Learning curves": [("Seed 0. Validation is not filtered by test facts, so it reads low.", curves)],

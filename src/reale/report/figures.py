@@ -8,11 +8,13 @@ import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
 
 from reale.files import atomic
 from reale.models import BUILT_IN_MODELS, model_title
 from reale.records import HISTORY_FILE
+from reale.report.measurements import published_figures
 from reale.report.outcomes import Outcome
 
 matplotlib.rcParams.update(
@@ -31,6 +33,7 @@ matplotlib.rcParams.update(
 COLOURS = "#4e79a7 #76b7b2 #59a14f #9c755f #bab0ac #edc948 #b07aa1 #f28e2b #ff9da7 #17becf #d62728 #8c8c3c #6b6ecf k"
 LOOKS = dict(zip(BUILT_IN_MODELS, zip(COLOURS.split(), "ov^<>psDhXoPd*", strict=True), strict=True))
 PANELS_IN_A_ROW = 3
+SECONDS = [step * 10.0**power for power in range(-3, 7) for step in (1, 3)]
 
 
 def window_curve(measured: pd.DataFrame) -> pd.DataFrame:
@@ -57,10 +60,14 @@ def draw_tradeoff(outcomes: Sequence[Outcome]) -> Figure:
         seconds, mrr = pd.DataFrame(runs).mean()
         size = 12 if outcome.cell.model == "hybrid" else 7
         axes.plot(seconds, mrr, linestyle="", markersize=size, **_look(outcome.cell.model))
-        axes.margins(0.12)
-        _use_log_scale(axes)
+        axes.margins(0.1)
 
-    return _panels(outcomes, draw, "Training time, s", "Test MRR")
+    def mark_best_published(axes: Axes, dataset: str) -> None:
+        if dataset in best:
+            axes.axhline(best[dataset], color="grey", linestyle="--", linewidth=1, zorder=1, label="best published")
+
+    best = published_figures().query("metric == 'mrr' and group == 'all'").groupby("dataset")["published"].max()
+    return _panels(outcomes, draw, "Training time, s", "Test MRR", mark_best_published)
 
 
 def draw_learning_curves(outcomes: Sequence[Outcome]) -> Figure:
@@ -69,7 +76,6 @@ def draw_learning_curves(outcomes: Sequence[Outcome]) -> Figure:
         history = history.assign(seconds=history["seconds"].cumsum()).dropna(subset="valid_mrr")
         look = _look(outcome.cell.model)
         axes.plot(history["seconds"], history["valid_mrr"], linewidth=1.2, markersize=5, markevery=[-1], **look)
-        _use_log_scale(axes)
 
     # The hybrid's curve is its embedding's.
     trained = [outcome for outcome in outcomes if outcome.tested[0].record.epochs and outcome.cell.model != "hybrid"]
@@ -83,25 +89,38 @@ def _look(model: str) -> dict[str, Any]:
 
 def _use_log_scale(axes: Axes) -> None:
     axes.set_xscale("log")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
+    low, high = axes.get_xlim()
+    low = min(low, high / 10)  # so that there are two ticks
+    ticks = [tick for tick in (SECONDS[::2] if high > 300 * low else SECONDS) if low <= tick <= high]
+    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.set_xlim(low, high)
+    axes.xaxis.set_minor_locator(NullLocator())
 
 
-def _panels(outcomes: Sequence[Outcome], draw: Callable[[Axes, Outcome], None], across: str, up: str) -> Figure:
-    """A panel for each data set, and one legend."""
-    datasets = list(dict.fromkeys(outcome.cell.dataset for outcome in outcomes)) or ["Nothing is measured"]
+def _panels(
+    outcomes: Sequence[Outcome],
+    draw: Callable[[Axes, Outcome], None],
+    across: str,
+    up: str,
+    finish: Callable[[Axes, str], None] = lambda *_: None,
+) -> Figure:
+    """A panel for each data set, over time, and one legend."""
+    datasets = sorted({outcome.cell.dataset for outcome in outcomes}) or ["Nothing is measured"]
     rows = -(-len(datasets) // PANELS_IN_A_ROW)
     columns = -(-len(datasets) // rows)
-    figure = Figure(figsize=(1.3 + 3 * columns, 0.2 + 2.8 * rows), layout="constrained")
+    figure = Figure(figsize=(1.4 + 3 * columns, 0.4 + 2.6 * rows), layout="constrained")
     panels = {name: figure.add_subplot(rows, columns, 1 + index, title=name) for index, name in enumerate(datasets)}
+    lines: dict[object, Line2D] = {}
     for outcome in outcomes:
-        draw(panels[outcome.cell.dataset], outcome)
-    for index, axes in enumerate(panels.values()):
+        draw(axes := panels[outcome.cell.dataset], outcome)
+        lines[model_title(outcome.cell.model)] = axes.lines[-1]
+    for index, (dataset, axes) in enumerate(panels.items()):
+        finish(axes, dataset)
+        lines |= {line.get_label(): line for line in axes.lines}
         axes.set(xlabel=across, ylabel="" if index % columns else up)
-    lines = {line.get_label(): line for axes in panels.values() for line in axes.lines}
-    if titles := list(dict.fromkeys(model_title(outcome.cell.model) for outcome in outcomes)):
-        figure.legend([lines[title] for title in titles], titles, loc="outside right center", labelspacing=0.35)
+        _use_log_scale(axes)
+    if lines:
+        figure.legend(handles=list(lines.values()), loc="outside right center", labelspacing=0.35)
     return figure
 
 

@@ -83,7 +83,7 @@ def beyond(measured: pd.DataFrame) -> Table:
         (published["table"] == "later")
         | ((published["model"] == "reale") & published["table"].isin(["table2", "table3"]))
     ]
-    later = later[later["dataset"].isin(measured["dataset"]) & (later["group"] == "all")]
+    later = later.merge(measured[["dataset", "metric"]].drop_duplicates()).query("group == 'all'")
     caption = (
         "Filtered test metrics of models that the paper lacks, and of their ablations. "
         "Rows marked published were not measured here."
