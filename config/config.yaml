@@ -7,6 +7,7 @@ seeds: 3
 max_epochs: null
 screen_epochs: 0
 screen_keep: 3
+screen_each: null
 
 data:
   REL-ER: {like: JF17K, elementary: 200, derived: 178, seed: 0}

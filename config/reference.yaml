@@ -25,18 +25,20 @@ overrides:
   - {dataset: *others, model: nalp, grid: {lr: 0.001}}
   - {dataset: *others, model: boxe, max_epochs: 700, grid: {recipe: [{lr: 0.002, margin: 15, temperature: 0}]}}
 
-  - {dataset: JF17K, table: table4, model: reale, seeds: 3, screen_epochs: 100, screen_keep: 2}
+  # The authors' code has no dropout by default, and it doubles an epoch's time.
+  - {dataset: *others, model: reale, grid: {input_dropout: 0}}
+  - {dataset: JF17K, table: table4, model: reale, seeds: 3, screen_epochs: 50, screen_keep: 1, screen_each: window}
   - dataset: [JF17K, M-FB15K]
     table: table2
     model: reale
     remark: the authors' JF17K settings
-    grid: {lr: 0.08, window: 2, input_dropout: 0, sampling: [{negatives: 100, batch_size: 512}]}
+    grid: {lr: 0.08, window: 2, sampling: [{negatives: 100, batch_size: 512}]}
   - {dataset: M-FB15K, table: table4, model: reale, grid: {lr: 0.2, window: 2}}
   - {table: table5, grid: {lr: 0.2, window: 2}}
   - {table: figure3, grid: {lr: 0.2}}
 
-  - {dataset: REL-ER-published, model: reale, grid: {lr: 0.2, window: [2, 4], input_dropout: 0}}
-  - {dataset: [REL-ER, REL-ER-hard], model: reale, grid: {lr: 0.2, window: 4, input_dropout: 0}}
+  - {dataset: REL-ER-published, model: reale, grid: {lr: 0.2, window: [2, 4]}}
+  - {dataset: [REL-ER, REL-ER-hard], model: reale, grid: {lr: 0.2, window: 4}}
   - {dataset: [REL-ER, REL-ER-hard], model: [hype, boxe], max_epochs: 250}
 
   - {table: beyond, seeds: 1}

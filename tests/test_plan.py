@@ -1,8 +1,11 @@
+import json
+
 import pytest
 import yaml
 from helpers import ROOT, write_facts
 
 from reale.errors import RealeError
+from reale.experiment import jobs
 from reale.experiment import plan as planning
 from reale.experiment.plan import Plan
 
@@ -71,6 +74,17 @@ def test_an_override_can_change_the_budget_of_several_data_sets(config):
         if cell.table == "table4" and (search := plan.searches[cell.search])
     }
     assert budgets == {"JF17K": (3, 1000, ""), "FB-AUTO": (1, 7, "short"), "M-FB15K": (1, 7, "short")}
+
+
+def test_screening_can_keep_the_best_for_each_value_of_a_setting(config, tmp_path, monkeypatch):
+    plan = Plan(config | {"screen_epochs": 5, "screen_keep": 1, "screen_each": "window", "datasets": ["FB-AUTO"]})
+    [search] = [plan.searches[cell.search] for cell in plan.cells if cell.table == "table4"]
+    settings = [plan.trials[trial] for trial in search.screening]
+    order = sorted(range(20), key=lambda index: (-settings[index]["window"], -settings[index]["lr"]))
+    monkeypatch.setattr(jobs, "best_first", lambda _: order)
+    jobs.screen(tmp_path / "finalists.json", json.dumps(search.heats), search.keep)
+    finalists = [settings[index] for index in json.loads((tmp_path / "finalists.json").read_text())]
+    assert [(trial["lr"], trial["window"]) for trial in finalists] == [(0.2, window) for window in (1, 2, 4, 5, 8)]
 
 
 @pytest.mark.parametrize(

@@ -30,9 +30,11 @@ checkpoint screen:
     conda:
         "../../envs/reale.yaml"
     params:
+        heats=lambda wildcards: json.dumps(plan.searches[wildcards.search].heats),
         keep=lambda wildcards: plan.searches[wildcards.search].keep,
     shell:
-        "python -m reale.experiment screen {output.finalists:q} {params.keep} {input.runs:q} 2> {log:q}"
+        "python -m reale.experiment screen {output.finalists:q} {params.heats:q} {params.keep} {input.runs:q}"
+        " 2> {log:q}"
 
 
 checkpoint select:

@@ -26,6 +26,7 @@ properties:
   max_epochs: {type: [integer, "null"], minimum: 1}
   screen_epochs: {type: integer, minimum: 0}
   screen_keep: {$ref: "#/$defs/count"}
+  screen_each: {type: [string, "null"]}
   data:
     type: object
     propertyNames: {$ref: "#/$defs/name"}
@@ -75,6 +76,7 @@ properties:
         max_epochs: {$ref: "#/properties/max_epochs"}
         screen_epochs: {$ref: "#/properties/screen_epochs"}
         screen_keep: {$ref: "#/properties/screen_keep"}
+        screen_each: {$ref: "#/properties/screen_each"}
         remark: {type: string}
         grid: {$ref: "#/$defs/grid"}
   left_out: {type: object, propertyNames: {$ref: "#/$defs/table"}, additionalProperties: {$ref: "#/$defs/models"}}

@@ -5,6 +5,7 @@ Each job imports what it alone needs: the small ones are many, and torch takes a
 
 import json
 import logging
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -67,8 +68,10 @@ def train(statistics: str, searches: str, marker: str, model: str, settings: str
     drop_beaten_weights(folder.parent.parent, read_json(Path(searches)))
 
 
-def screen(finalists: str, keep: str, *markers: str) -> None:
-    write_json(Path(finalists), sorted(best_first([Path(marker).parent for marker in markers])[: int(keep)]))
+def screen(finalists: str, heats: str, keep: str, *markers: str) -> None:
+    order = best_first([Path(marker).parent for marker in markers])
+    winners = ([index for index in order if index in heat][: int(keep)] for heat in json.loads(heats))
+    write_json(Path(finalists), sorted(chain.from_iterable(winners)))
 
 
 def select(selection: str, *markers: str) -> None:

@@ -17,7 +17,7 @@ from reale.models import model_digest, model_reference
 from reale.version import ENGINE_VERSION
 
 Values = dict[str, Any]
-BUDGET = ("seeds", "max_epochs", "screen_epochs", "screen_keep")
+BUDGET = ("seeds", "max_epochs", "screen_epochs", "screen_keep", "screen_each")
 
 
 class Source(NamedTuple):
@@ -28,7 +28,8 @@ class Source(NamedTuple):
 class Search(NamedTuple):
     trials: list[str]
     screening: list[str]  # a short run of each trial, or none
-    keep: int  # how many go on after screening
+    heats: list[list[int]]  # of the screening runs, those that compete with each other
+    keep: int  # how many of each heat go on
     seeds: int
 
 
@@ -151,12 +152,17 @@ class Plan:
                 settings["window"] = _window(settings["dim"], int(group))
             trials[self._add_trial(dataset, model, settings, budget["max_epochs"])] = settings
         note = f"best of {len(trials)} trials" if len(trials) > 1 else "1 trial"
-        screening, epochs, keep = [], budget["screen_epochs"], budget["screen_keep"]
-        if len(trials) > keep and 0 < epochs < max(self.trials[trial]["epochs"] for trial in trials):
+        epochs, keep, each = budget["screen_epochs"], budget["screen_keep"], budget["screen_each"]
+        heats: dict[Any, list[int]] = {}
+        for index, settings in enumerate(trials.values()):
+            heats.setdefault(settings.get(each), []).append(index)
+        search = Search(list(trials), [], [], 0, budget["seeds"])
+        if max(map(len, heats.values())) > keep and 0 < epochs < max(self.trials[trial]["epochs"] for trial in trials):
             screening = [self._add_trial(dataset, model, self.trials[trial], epochs) for trial in trials]
-            note += f"; reduced budget: only {keep} went on after {epochs} epochs"
-
-        search = Search(list(trials), screening, keep if screening else len(trials), budget["seeds"])
+            search = search._replace(screening=screening, heats=list(heats.values()), keep=keep)
+            note += (
+                f"; reduced budget: only {keep}{f' for each {each}' * (len(heats) > 1)} went on after {epochs} epochs"
+            )
         self.searches[digest(search)] = search
         return Cell(table, dataset, model, group, digest(search), note, remark)
 
