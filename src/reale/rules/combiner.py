@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from reale.kernels.dot import linear
 from reale.rules.features import FEATURES
 
-HIDDEN, BATCH_SIZE, LR, WEIGHT_DECAY = 64, 128, 0.005, 0.05
-STEPS, FEWEST_EPOCHS, MOST_EPOCHS = 600, 6, 12
-ROLE_SCALE = 0.3  # a role has few queries, so its own output weights learn slowly
+HIDDEN, EPOCHS, BATCH_SIZE, LR, WEIGHT_DECAY = 64, 6, 128, 0.005, 0.05
+ROLE_SCALE = 0.3  # of a role's own output weights
+HALF_TRUST = 300  # in queries. A role with few would learn their noise
 EXCLUDED = -1e4
 
 
@@ -28,6 +28,7 @@ class Combiner(nn.Module):
 
     mean: Tensor
     deviation: Tensor
+    trust: Tensor
 
     def __init__(self, roles: int) -> None:
         super().__init__()
@@ -35,9 +36,10 @@ class Combiner(nn.Module):
         self.last, self.roles = nn.Parameter(torch.zeros(HIDDEN)), nn.Parameter(torch.zeros(roles, 2 * HIDDEN))
         self.register_buffer("mean", torch.zeros(FEATURES))
         self.register_buffer("deviation", torch.ones(FEATURES))
+        self.register_buffer("trust", torch.zeros(roles, 1))
 
     def forward(self, lists: Shortlists) -> Tensor:
-        shift, last = self.roles.index_select(0, lists.role)[:, None].chunk(2, -1)
+        shift, last = (self.roles.index_select(0, lists.role) * self.trust[lists.role])[:, None].chunk(2, -1)
         standard = (lists.features - self.mean).div_(self.deviation)
         hidden = (linear(standard, self.first.weight) + (self.first.bias + shift)).relu_()
         hidden = (linear(hidden, self.second.weight) + self.second.bias).relu_()
@@ -47,11 +49,12 @@ class Combiner(nn.Module):
         """Each row has an answer."""
         sample = lists.features[:: 1 + len(is_answer) // 2000].flatten(0, 1).float()
         self.mean, self.deviation = sample.mean(0), sample.std(0, correction=0) + 0.01
+        counts = torch.bincount(lists.role, minlength=len(self.trust))[:, None]
+        self.trust = counts / (counts + HALF_TRUST)
         batches = -(-len(is_answer) // BATCH_SIZE)
-        epochs = min(max(STEPS // batches, FEWEST_EPOCHS), MOST_EPOCHS)
         optimizer = torch.optim.AdamW(self.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LR, epochs * batches)
-        for _ in range(epochs):
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LR, EPOCHS * batches)
+        for _ in range(EPOCHS):
             for rows in torch.randperm(len(is_answer)).tensor_split(batches):
                 optimizer.zero_grad()
                 _loss(self(lists.select(rows)), is_answer[rows]).backward()
