@@ -1,4 +1,4 @@
-# The protocol behind results/reference/: the paper's, cut down to about 25 core-hours.
+# The protocol behind results/reference/: the paper's, cut down to about 20 core-hours without M-FB15K.
 results: results/reference
 seeds: 1
 
@@ -25,7 +25,7 @@ overrides:
   - {dataset: *others, model: nalp, grid: {lr: 0.001}}
   - {dataset: *others, model: boxe, max_epochs: 700, grid: {recipe: [{lr: 0.002, margin: 15, temperature: 0}]}}
 
-  # The authors' code has no dropout by default, and it doubles an epoch's time.
+  # The authors' code has no dropout by default, and epochs are faster without it.
   - {dataset: *others, model: reale, grid: {input_dropout: 0}}
   - {dataset: JF17K, table: table4, model: reale, seeds: 3, screen_epochs: 50, screen_keep: 1, screen_each: window}
   - dataset: [JF17K, M-FB15K]
@@ -40,6 +40,8 @@ overrides:
   - {dataset: REL-ER-published, model: reale, grid: {lr: 0.2, window: [2, 4]}}
   - {dataset: [REL-ER, REL-ER-hard], model: reale, grid: {lr: 0.2, window: 4}}
   - {dataset: [REL-ER, REL-ER-hard], model: [hype, boxe], max_epochs: 250}
+
+  - {dataset: FB-AUTO, model: hsimple, remark: the dropout of 0.75 was added to close a gap to the paper}
 
   - {table: beyond, seeds: 1}
   - {table: beyond, group: hybrid, dataset: [JF17K, FB-AUTO, JF17K-RAM, REL-ER-published], seeds: 3}

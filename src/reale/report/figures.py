@@ -1,5 +1,6 @@
 """The paper's Figure 3, and the report's figures. A model has the same colour and marker in all of them."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,9 @@ def draw_tradeoff(outcomes: Sequence[Outcome]) -> Figure:
             axes.axhline(best[dataset], color="grey", linestyle="--", linewidth=1, zorder=1, label="best published")
 
     best = published_figures().query("metric == 'mrr' and group == 'all'").groupby("dataset")["published"].max()
-    return _panels(outcomes, draw, "Training time, s", "Test MRR", mark_best_published)
+    models = Counter(outcome.cell.dataset for outcome in outcomes)
+    compared = [outcome for outcome in outcomes if models[outcome.cell.dataset] > 1]  # one point is no trade-off
+    return _panels(compared or outcomes, draw, "Training time, s", "Test MRR", mark_best_published)
 
 
 def draw_learning_curves(outcomes: Sequence[Outcome]) -> Figure:

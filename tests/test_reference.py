@@ -1,0 +1,42 @@
+"""The committed results: they still open, their tables follow from their records, and tuned.yaml has their winners."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+from helpers import ROOT
+
+from reale.experiment.plan import Plan
+from reale.report.jobs import render
+from reale.report.outcomes import load_outcomes
+
+REFERENCE = ROOT / "results/reference"
+
+
+def test_the_tables_follow_from_the_records(tmp_path):
+    pytest.importorskip("matplotlib")
+    for name in ("runs", "searches"):
+        (tmp_path / name).symlink_to(REFERENCE / name)
+    shutil.copy(REFERENCE / "cells.json", tmp_path)
+    render(tmp_path)
+    tables = [path.name for path in REFERENCE.iterdir() if path.suffix in (".csv", ".md", ".tex")]
+    assert len(tables) > 30
+    assert [name for name in tables if (REFERENCE / name).read_bytes() != (tmp_path / name).read_bytes()] == []
+
+
+def test_the_tuned_config_has_one_trial_for_each_cell_and_it_is_the_recorded_winner():
+    utils = pytest.importorskip("snakemake.utils")
+    config, tuned = (yaml.safe_load((ROOT / f"config/{name}.yaml").read_text()) for name in ("config", "tuned"))
+    utils.update_config(config, tuned)
+    plan = Plan(config)
+    trials = {cell[:4]: plan.searches[cell.search].trials for cell in plan.cells}
+    assert {len(search) for search in trials.values()} == {1}
+
+    outcomes = load_outcomes(REFERENCE, json.loads((REFERENCE / "cells.json").read_text())["cells"])
+    measured = [outcome for outcome in outcomes if outcome.tested]
+    assert measured
+    for outcome in measured:
+        [trial], identity = trials[outcome.cell[:4]], outcome.tested[0].record.identity
+        settings = {key: value for key, value in plan.trials[trial].items() if key != "epochs"}  # some were capped
+        assert settings.items() <= identity.settings.items(), outcome.cell
