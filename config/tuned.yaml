@@ -22,6 +22,7 @@ overrides:
   - {table: beyond, group: with ReAlE, grid: {epochs: 1000}}
 
   # The winners.
+  - {dataset: JF17K, table: [table4, table5, figure3], model: reale, grid: {lr: 0.2, window: 2}}
   - {dataset: FB-AUTO, model: reale, grid: {lr: 0.2, window: 1, input_dropout: 0.2}}
   - {dataset: FB-AUTO, model: m-distmult, grid: {lr: 0.05, dropout: 0.4}}
   - {dataset: FB-AUTO, model: m-cp, grid: {lr: 0.02, dropout: 0.2}}
