@@ -12,18 +12,26 @@ overrides:
       lr: 0.2
       window: [1, 2]
 
+  # The slower baselines get two trials, and BoxE its authors' settings.
+  - {dataset: FB-AUTO, model: hype, max_epochs: 250, grid: {lr: 0.1}}
+  - {dataset: FB-AUTO, model: getd, grid: {dropout: 0.5}}
+  - {dataset: FB-AUTO, model: g-mpnn, max_epochs: 200, grid: {dropout: 0.5}}
+  - {dataset: FB-AUTO, model: rae, max_epochs: 300, grid: {relatedness: 0.1}}
+  - {dataset: FB-AUTO, model: nalp, max_epochs: 200}
+  - {dataset: FB-AUTO, model: boxe, grid: {recipe: [{lr: 0.0005, margin: 9, temperature: 2}]}}
+
   # Elsewhere, the baselines have their published JF17K settings, or else their defaults.
   - dataset: &others [JF17K, M-FB15K, REL-ER-published, REL-ER, REL-ER-hard]
     model: [m-distmult, m-cp]
     grid: {lr: 0.02, dropout: 0.2}
   - {dataset: *others, model: m-transh, grid: {lr: 0.06, dropout: 0.2}}
   - {dataset: *others, model: hsimple, grid: {lr: 0.01, dropout: 0.2}}
-  - {dataset: *others, model: hype, grid: {lr: 0.1, dropout: 0.2}}
-  - {dataset: *others, model: getd, grid: {lr: 0.05, dropout: 0.5}}
-  - {dataset: *others, model: g-mpnn, grid: {lr: 0.001, dropout: 0.5}}
-  - {dataset: *others, model: rae, grid: {lr: 0.003, relatedness: 0.1}}
-  - {dataset: *others, model: nalp, grid: {lr: 0.001}}
-  - {dataset: *others, model: boxe, max_epochs: 700, grid: {recipe: [{lr: 0.002, margin: 15, temperature: 0}]}}
+  - {dataset: *others, model: hype, max_epochs: 125, grid: {lr: 0.1, dropout: 0.2}}
+  - {dataset: *others, model: getd, max_epochs: 100, grid: {lr: 0.05, dropout: 0.5}}
+  - {dataset: *others, model: g-mpnn, max_epochs: 125, grid: {lr: 0.001, dropout: 0.5}}
+  - {dataset: *others, model: rae, max_epochs: 150, grid: {lr: 0.003, relatedness: 0.1}}
+  - {dataset: *others, model: nalp, max_epochs: 150, grid: {lr: 0.001}}
+  - {dataset: *others, model: boxe, max_epochs: 400, grid: {recipe: [{lr: 0.002, margin: 15, temperature: 0}]}}
 
   # The authors' code has no dropout by default, and epochs are faster without it.
   - {dataset: *others, model: reale, grid: {input_dropout: 0}}
@@ -39,7 +47,7 @@ overrides:
 
   - {dataset: REL-ER-published, model: reale, grid: {lr: 0.2, window: [2, 4]}}
   - {dataset: [REL-ER, REL-ER-hard], model: reale, grid: {lr: 0.2, window: 4}}
-  - {dataset: [REL-ER, REL-ER-hard], model: [hype, boxe], max_epochs: 250}
+  - {dataset: [REL-ER-published, REL-ER, REL-ER-hard], model: boxe, max_epochs: 200}
 
   - {dataset: FB-AUTO, model: hsimple, remark: the dropout of 0.75 was added to close a gap to the paper}
 

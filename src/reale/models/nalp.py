@@ -3,6 +3,7 @@ from torch import Tensor, nn
 
 from reale import settings as shared
 from reale.data.facts import ABSENT
+from reale.kernels.dot import linear
 from reale.models.base import CandidateScorer, Model, Shape, is_present, positions
 from reale.models.fast import nalp_ranking
 from reale.models.layers import MaskedBatchNorm, Table, uniform
@@ -47,9 +48,9 @@ class NaLP(Model):
 
     def halves(self, role: Tensor, entities: Tensor) -> Tensor:
         """G_1 · h beside G_2 · h: [...] -> [..., 2 · features], infinite where an entity is ABSENT."""
-        filtered = self.filters(torch.cat([self.roles(role), self.entities(entities)], -1))
+        filtered = linear(torch.cat([self.roles(role), self.entities(entities)], -1), self.filters.weight)
         h = torch.relu(self.norm(filtered, is_present(entities)))
-        return self.relatedness(h).masked_fill(~is_present(entities), torch.inf)
+        return linear(h, self.relatedness.weight).masked_fill(~is_present(entities), torch.inf)
 
     def minima(self, relation: Tensor, entities: Tensor) -> Tensor:
         role = (relation[..., None] * self.shape.arity + positions(entities)).expand_as(entities)
