@@ -8,6 +8,7 @@ from reale.data.facts import ABSENT, Facts
 from reale.experiment.plan import Cell
 from reale.experiment.testing import overlaps
 from reale.report.claims import claims
+from reale.report.formats import CutShort, Table
 from reale.report.outcomes import Outcome, StoredRun
 from reale.report.significance import COLUMNS, holm, significance
 
@@ -44,6 +45,7 @@ def verdict(table, figures, p=0.001):
     keys = {"table": table, "dataset": "data", "metric": "mrr"}
     places = [(key, "all") if table == "table4" else ("reale", key) for key in figures]
     measured = pd.DataFrame(places, columns=["model", "group"]).assign(**keys, measured=list(figures.values()))
+    measured["is_cut_short"] = False
     [row] = claims(measured, measured.assign(p=p).reindex(columns=COLUMNS), pd.DataFrame()).rows
     return row["", "Verdict"]
 
@@ -64,6 +66,15 @@ def verdict(table, figures, p=0.001):
 )
 def test_a_claim_s_verdict(table, figures, p, expected):
     assert verdict(table, figures, p) == expected
+
+
+def test_a_figure_cut_short_has_a_dagger_and_stays_a_number_in_csv(tmp_path):
+    table = Table("Table", "Caption.", [{("", "a"): CutShort(0.25), ("", "b"): 0.5}], [[]])
+    table.save(tmp_path / "table.csv")
+    assert pd.read_csv(tmp_path / "table.csv").to_dict("records") == [{"a": 0.25, "b": 0.5}]
+    assert "| †0.250 | 0.500 |" in (tmp_path / "table.md").read_text()
+    assert r"\textdagger{}0.250 & 0.500" in (tmp_path / "table.tex").read_text()
+    assert "† marks" in table.html() and "†" not in table._replace(rows=[{("", "a"): 0.25}]).html()
 
 
 def test_a_fact_overlaps_if_it_shares_two_entities_with_one_training_fact():

@@ -216,7 +216,8 @@ def test_a_snapshot_has_gaps_with_reasons_and_is_not_mistaken_for_the_finished_t
     changes = {"overrides": [{"table": "table2", "grid": {"lr": 0.07}, "remark": "<b>later</b>"}]}
     assert "rule train" not in project.snakemake("snapshot", **changes)
     [missing], [measured] = (pd.read_csv(project.results / f"table{n}.csv").to_dict("records") for n in (2, 4))
-    assert pd.isna(missing["real MRR"]) and missing["note"] == "real: not measured: <b>later</b>"
+    assert pd.isna(missing["real MRR"])
+    assert missing["note"] == "real: not measured: its runs have not finished; <b>later</b>"
     assert measured["real MRR"] > 0 and "&lt;b&gt;later" in (project.results / "report.html").read_text()
     assert project.pending("results/table2.csv", **changes)["train"] == 1
 

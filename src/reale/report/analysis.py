@@ -9,23 +9,23 @@ from reale.report.formats import Table
 from reale.report.measurements import KEYS, published_figures
 from reale.report.outcomes import Outcome
 from reale.report.significance import LEVEL, RESAMPLES
-from reale.report.tables import TABLE_TITLES, in_paper_order, row_title
+from reale.report.tables import TABLE_TITLES, figure_of, in_paper_order, row_title
 
 
 def beside_published(measured: pd.DataFrame) -> list[Table]:
     """For each table of the paper, its overall MRRs."""
     both = measured[measured["metric"] == "mrr"].merge(published_figures(), on=KEYS, how="left")
     both = both[(both["group"] == "all") | (both["table"] == "table5")]
-    caption = f"Test MRR beside the paper's. ▼ marks a figure more than {CLOSE:.3f} under it, and † a run cut short."
+    caption = f"Test MRR beside the paper's. ▼ marks a figure more than {CLOSE:.3f} under it."
     tables = []
     for name, block in both[both.groupby(["table", "dataset"])["published"].transform("count") > 0].groupby("table"):
         rows = []
         for (model, group), part in in_paper_order(block).groupby(["model", "group"], sort=False):
             row: dict[tuple[str, str], object] = {("", "Model"): row_title(name, model, group)}
             for cell in part.itertuples():
-                marks = "▼ " * (round(cell.published - cell.measured, 3) > CLOSE) + "† " * cell.is_cut_short
-                row[cell.dataset, "measured"] = f"{marks}{cell.measured:.3f}" if marks else cell.measured
+                row[cell.dataset, "measured"] = figure_of(cell)
                 row[cell.dataset, "published"] = cell.published
+                row[cell.dataset, ""] = "▼" * (round(cell.published - cell.measured, 3) > CLOSE)
             rows.append(row)
         tables.append(Table(TABLE_TITLES[name], caption, rows, [[] for _ in rows]))
     return tables

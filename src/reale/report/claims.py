@@ -15,46 +15,49 @@ UNMEASURED = OPEN, "not measured"
 
 
 def claims(measured: pd.DataFrame, tests: pd.DataFrame, renamings: pd.DataFrame) -> Table:
-    rows = [
-        {("", "Claim"): claim, ("", "Dataset"): dataset, ("", "Verdict"): verdict, ("", "Evidence"): evidence}
-        for claim, dataset, (verdict, evidence) in _judge(measured, tests, renamings)
-    ]
+    rows = []
+    for (table, dataset), block in measured[measured["model"].isin(list(PAPER_MODELS))].groupby(["table", "dataset"]):
+        p = tests[(tests["table"] == table) & (tests["dataset"] == dataset)].set_index("model")["p"]
+        cut_short = ", ".join(map(_title, block.loc[block["is_cut_short"], "model"].unique()))
+        for claim, (verdict, evidence) in _judge(table, dataset, block, p, renamings):
+            cells = {"Claim": claim, "Dataset": dataset, "Verdict": verdict, "Evidence": evidence}
+            rows.append({("", name): text for name, text in (cells | {"Cut short": cut_short}).items()})
     caption = (
         f"The paper's empirical claims. A claim is {OPEN} while an unmeasured cell could change its verdict, and "
-        f"{TIED} if it rests on a paired test with p above {LEVEL}."
+        f"{TIED} if it rests on a paired test with p above {LEVEL}. The last column names the table's models "
+        "that a cap on epochs cut short, which longer training could raise."
     )
     return Table("Claims", caption, rows, [[] for _ in rows])
 
 
-def _judge(measured: pd.DataFrame, tests: pd.DataFrame, renamings: pd.DataFrame) -> Iterator[tuple[str, str, Verdict]]:
-    measured = measured[measured["model"].isin(list(PAPER_MODELS))]
-    for (table, dataset), rows in measured.groupby(["table", "dataset"]):
-        mrr = rows[rows["metric"] == "mrr"]
-        by_model = mrr[mrr["group"] == "all"].set_index("model")
-        p = tests[(tests["table"] == table) & (tests["dataset"] == dataset)].set_index("model")["p"]
-        if table == "table2":
-            if dataset == "JF17K":
-                yield "ReAlE is close to BoxE", dataset, _is_close(by_model["measured"].reindex(["reale", "boxe"]))
-                yield "ReAlE's MRR barely depends on the seed", dataset, _is_stable(by_model["std"].get("reale"))
-            else:
-                yield "ReAlE has the best MRR", dataset, _leads("reale", by_model["measured"], p)
-            hits = rows[rows["metric"] == "hits@1"].set_index("model")["measured"]
-            yield "ReAlE has the best Hit@1", dataset, _leads("reale", hits)
-        elif table == "table4":
-            yield "ReAlE (Small) has the best MRR of Table 4", dataset, _leads("reale", by_model["measured"], p)
-        elif table == "table3":
-            yield "ReAlE has the best MRR", dataset, _leads("reale", by_model["measured"], p)
-            groups = mrr.pivot(index="model", columns="group", values="measured").drop(columns="all")
-            yield "ReAlE is best for most operations and depths", dataset, _leads_mostly(groups)
-            if "renaming" in groups:
-                yield "BoxE is best at renaming", dataset, _leads("boxe", groups["renaming"])
-            ranks = renamings.loc[renamings["dataset"] == dataset, "rank"]
-            yield "Every learned renaming is the nearest to Theorem 3's", dataset, _are_nearest(ranks)
-        elif table == "table5":
-            yield "Sigmoid is the best nonlinearity", dataset, _leads("sigmoid", mrr.set_index("group")["measured"])
-        elif table == "figure3":
-            curve = mrr.astype({"group": int}).set_index("group")["measured"].sort_index()
-            yield "MRR rises with the number of windows, then levels off", dataset, _levels_off(curve)
+def _judge(
+    table: str, dataset: str, rows: pd.DataFrame, p: pd.Series, renamings: pd.DataFrame
+) -> Iterator[tuple[str, Verdict]]:
+    mrr = rows[rows["metric"] == "mrr"]
+    by_model = mrr[mrr["group"] == "all"].set_index("model")
+    if table == "table2":
+        if dataset == "JF17K":
+            yield "ReAlE is close to BoxE", _is_close(by_model["measured"].reindex(["reale", "boxe"]))
+            yield "ReAlE's MRR barely depends on the seed", _is_stable(by_model["std"].get("reale"))
+        else:
+            yield "ReAlE has the best MRR", _leads("reale", by_model["measured"], p)
+        hits = rows[rows["metric"] == "hits@1"].set_index("model")["measured"]
+        yield "ReAlE has the best Hit@1", _leads("reale", hits)
+    elif table == "table4":
+        yield "ReAlE (Small) has the best MRR of Table 4", _leads("reale", by_model["measured"], p)
+    elif table == "table3":
+        yield "ReAlE has the best MRR", _leads("reale", by_model["measured"], p)
+        groups = mrr.pivot(index="model", columns="group", values="measured").drop(columns="all")
+        yield "ReAlE is best for most operations and depths", _leads_mostly(groups)
+        if "renaming" in groups:
+            yield "BoxE is best at renaming", _leads("boxe", groups["renaming"])
+        ranks = renamings.loc[renamings["dataset"] == dataset, "rank"]
+        yield "Every learned renaming is the nearest to Theorem 3's", _are_nearest(ranks)
+    elif table == "table5":
+        yield "Sigmoid is the best nonlinearity", _leads("sigmoid", mrr.set_index("group")["measured"])
+    elif table == "figure3":
+        curve = mrr.astype({"group": int}).set_index("group")["measured"].sort_index()
+        yield "MRR rises with the number of windows, then levels off", _levels_off(curve)
 
 
 def _title(key: str) -> str:

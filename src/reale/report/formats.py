@@ -17,9 +17,14 @@ LATEX_WORDS = {
     "<": "textless",
     ">": "textgreater",
     "|": "textbar",
+    "†": "textdagger",
 }
-TEXT_COLUMNS = ("Table", "Dataset", "Model", "Operation", "Claim", "Verdict", "Evidence")
+TEXT_COLUMNS = ("Table", "Dataset", "Model", "Operation", "Claim", "Verdict", "Evidence", "Cut short")
 NOTHING_TO_SHOW = "The config selects no data set and model for this table."
+
+
+class CutShort(float):
+    """A figure from a run that a cap on its epochs ended. It gets a dagger, except in CSV, where the note tells."""
 
 
 class Table(NamedTuple):
@@ -38,6 +43,11 @@ class Table(NamedTuple):
         footnotes = [f"{', '.join(rows)}: {note}." for note, rows in titles.items()]
         return columns, [[_text(row.get(column)) for column in columns] for row in self.rows], footnotes
 
+    @property
+    def full_caption(self) -> str:
+        has_daggers = any(isinstance(value, CutShort) for row in self.rows for value in row.values())
+        return self.caption + " † marks a run that a cap on its epochs cut short." * has_daggers
+
     def html(self) -> str:
         columns, body, footnotes = self._parts()
         kinds = [' class="text"' * (name in TEXT_COLUMNS) for _, name in columns]
@@ -51,7 +61,7 @@ class Table(NamedTuple):
         head += line("th", [name for _, name in columns])
         notes = "".join(f"<li>{html.escape(note)}</li>" for note in footnotes)
         return (
-            f"<figure><figcaption><b>{html.escape(self.name)}.</b> {html.escape(self.caption)}</figcaption>\n"
+            f"<figure><figcaption><b>{html.escape(self.name)}.</b> {html.escape(self.full_caption)}</figcaption>\n"
             f'<div class="scroll"><table><thead>{head}</thead>\n'
             f"<tbody>{''.join(line('td', row) for row in body)}</tbody></table></div>\n"
             f"{notes and f'<details><summary>Notes</summary><ul>{notes}</ul></details>'}</figure>\n"
@@ -60,18 +70,20 @@ class Table(NamedTuple):
     def save(self, csv: Path) -> None:
         columns, body, footnotes = self._parts()
         names = [" ".join(column).strip() for column in columns]
-        flat = pd.DataFrame(body, columns=names)
+        plain = [[_text(row.get(column), dagger="") for column in columns] for row in self.rows]
+        flat, caption = pd.DataFrame(plain, columns=names), self.full_caption
         if not self.rows:
             flat, footnotes = pd.DataFrame({"note": [NOTHING_TO_SHOW]}), [NOTHING_TO_SHOW]
         elif footnotes:
             flat["note"] = [". ".join(notes) for notes in self.notes]
         write_csv(csv, flat)
-        write_text(csv.with_suffix(".md"), _markdown(f"{self.name}: {self.caption}", names, body, footnotes))
-        write_text(csv.with_suffix(".tex"), _latex(self.caption, columns, body, footnotes))
+        write_text(csv.with_suffix(".md"), _markdown(f"{self.name}: {caption}", names, body, footnotes))
+        write_text(csv.with_suffix(".tex"), _latex(caption, columns, body, footnotes))
 
 
-def _text(value: Any) -> str:
-    return "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else str(value)
+def _text(value: Any, dagger: str = "†") -> str:
+    text = "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else str(value)
+    return dagger * isinstance(value, CutShort) + text
 
 
 def _spans(columns: list[tuple[str, str]]) -> list[tuple[str, int]]:
@@ -92,7 +104,7 @@ def _latex(caption: str, columns: list[tuple[str, str]], body: list[list[str]], 
 
     def escape(text: str) -> str:
         return re.sub(
-            r"[\\~^<>|&%$#_{}]", lambda c: f"\\{LATEX_WORDS[c[0]]}{{}}" if c[0] in LATEX_WORDS else "\\" + c[0], text
+            r"[\\~^<>|†&%$#_{}]", lambda c: f"\\{LATEX_WORDS[c[0]]}{{}}" if c[0] in LATEX_WORDS else "\\" + c[0], text
         )
 
     def line(cells: Any) -> str:

@@ -51,7 +51,7 @@ def _is_cut_short(record: Record) -> bool:
 def _note(outcome: Outcome) -> str:
     cell, tested = outcome.cell, outcome.tested
     if not outcome.runs:
-        return f"not measured: {cell.remark or 'its runs have not finished'}"
+        return "; ".join(filter(None, ["not measured: its runs have not finished", cell.remark]))
     notes = [cell.note, cell.remark]
     if tested and (shortfalls := tested[0].record.reduced_budget):
         notes.append(f"reduced budget: {', '.join(shortfalls)}")

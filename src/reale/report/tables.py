@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from reale.models import PAPER_MODELS, model_title
-from reale.report.formats import Table
+from reale.report.formats import CutShort, Table
 from reale.report.measurements import published_figures
 
 TABLE_TITLES = {
@@ -57,7 +57,7 @@ def row_title(table: str, model: str, group: str) -> str:
 def _metric_table(name: str, caption: str, measured: pd.DataFrame) -> Table:
     rows, notes = [], []
     for (model, group), part in in_paper_order(measured).groupby(["model", "group"], sort=False):
-        values = {(row.dataset, METRIC_TITLES[row.metric]): row.measured for row in part.itertuples()}
+        values = {(row.dataset, METRIC_TITLES[row.metric]): figure_of(row) for row in part.itertuples()}
         rows.append({("", "Model"): row_title(name, model, group), **values})
         notes.append([f"{row.dataset}: {describe_runs(row)}" for row in part.drop_duplicates("dataset").itertuples()])
     return Table(TABLE_TITLES[name], caption, rows, notes)
@@ -116,7 +116,7 @@ def _breakdown(name: str, remark: str, measured: pd.DataFrame) -> Table:
     rows, notes = [], []
     for dataset, block in measured.groupby("dataset", sort=False):
         for model, part in in_paper_order(block).groupby("model", sort=False):
-            mrr = part.set_index("group")["measured"]
+            mrr = {row.group: figure_of(row) for row in part.itertuples()}
             values = {title: mrr.get(group) for group, title in columns.items()}
             rows.append({("", "Dataset"): dataset, ("", "Model"): model_title(model), **values})
             notes.append([describe_runs(part.iloc[0])])
@@ -163,6 +163,10 @@ def in_paper_order(measured: pd.DataFrame) -> pd.DataFrame:
     """Other models come last."""
     places = {key: place for place, key in enumerate(PAPER_MODELS)}
     return measured.sort_values("model", key=lambda keys: keys.map(places), kind="stable")
+
+
+def figure_of(row: Any) -> float:
+    return (CutShort if row.is_cut_short else float)(row.measured)
 
 
 def describe_runs(row: Any) -> str:
