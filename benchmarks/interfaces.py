@@ -22,6 +22,7 @@ from reale.statistics import describe
 SIZES = {"small": (300, 1), "large": (20_000, 10)}  # entities, and copies of the relations below
 DEGREES = {2: 0.6, 3: 0.4, 4: 0.2}  # of a small set's relation: facts for each entity
 SEED, QUERIES, EPOCHS = 11, 2000, 2
+ABLATIONS = ["no validation fitting", "no paths", "with ReAlE"]
 
 
 def run(*arguments):
@@ -35,9 +36,10 @@ def recipe(entities, copies):
 
 
 def workflow(folder, source, target):
-    grid = {"lr": 0.2, "window": 2, "input_dropout": 0, "sampling": [{}], "epochs": EPOCHS}
+    grid = {"lr": 0.2, "window": 2, "input_dropout": 0, "sampling": [{}]}
     config = {"results": str(folder / "results"), "datasets": ["generated"], "data": {"generated": source}}
-    config |= {"models": ["reale"], "seeds": 1, "overrides": [{"grid": grid}]}
+    config |= {"models": ["reale", "hybrid"], "seeds": 1, "max_epochs": EPOCHS}
+    config |= {"overrides": [{"model": "reale", "grid": grid}], "left_out": {"beyond": ABLATIONS}}
     (folder / "config.json").write_text(json.dumps(config))
     run("snakemake", folder / "results" / target if "." in target else target, "--configfile", folder / "config.json")
 
@@ -65,7 +67,7 @@ def tasks(folder, source):
             f"train {model}",
             lambda settings=settings: reale.train(dataset, **settings),
             [data, "--out", out, "--model", model, "--epochs", EPOCHS],
-            "table4.csv" if model == "reale" else None,
+            "table4.csv" if model == "reale" else "beyond.csv",
         )
         yield from uses(model, out, reale.load(out), data, (queries, asked), (facts, lines))
     yield "snapshot", None, None, "snapshot"

@@ -7,10 +7,8 @@ overrides:
   - dataset: FB-AUTO
     table: table2
     model: reale
-    remark: only the best two settings of Table 4 were tried with 100 negatives
-    grid:
-      lr: 0.2
-      window: [1, 2]
+    remark: only the winner of Table 4 was tried with 100 negatives
+    grid: {lr: 0.2, window: 1}
 
   # The slower baselines get two trials, and BoxE its authors' settings.
   - {dataset: FB-AUTO, model: hype, max_epochs: 250, grid: {lr: 0.1}}

@@ -58,6 +58,14 @@ def test_own_data_is_identified_by_its_content(config, tmp_path):
     assert trial_ids("here", "a") == trial_ids("there", "a") != trial_ids("here", "b")
 
 
+def test_a_table_can_leave_out_a_row(config):
+    plan = Plan(config | {"models": ["hybrid"], "left_out": {"beyond": ["no paths", "with ReAlE"]}})
+    assert {cell.group for cell in plan.cells if cell.table == "beyond"} == {
+        "hybrid",
+        "no validation fitting",
+    }
+
+
 def test_an_override_applies_where_it_matches(config):
     config["overrides"] = [{"dataset": "FB-AUTO", "table": "table2", "grid": {"lr": 0.3, "window": 2, "negatives": 5}}]
     plan = Plan(config)

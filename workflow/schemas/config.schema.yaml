@@ -79,7 +79,10 @@ properties:
         screen_each: {$ref: "#/properties/screen_each"}
         remark: {type: string}
         grid: {$ref: "#/$defs/grid"}
-  left_out: {type: object, propertyNames: {$ref: "#/$defs/table"}, additionalProperties: {$ref: "#/$defs/models"}}
+  left_out:
+    type: object
+    propertyNames: {$ref: "#/$defs/table"}
+    additionalProperties: {type: array, items: {type: string}, uniqueItems: true}
   small_sampling: {$ref: "#/$defs/settings"}
   algebra_datasets: {$ref: "#/$defs/names"}
   beyond_only_datasets: {$ref: "#/$defs/names"}

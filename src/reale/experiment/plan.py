@@ -85,7 +85,7 @@ class Plan:
         self.cells = [
             self._cell(table, dataset, model, group, fixed)
             for table, dataset, model, group, fixed in self._requests()
-            if not {dataset, model} & set(config["left_out"].get(table, []))
+            if not {dataset, model, group} & set(config["left_out"].get(table, []))
         ]
 
     def _add_source(self, name: str, waiting: tuple[str, ...] = ()) -> str:
