@@ -140,6 +140,14 @@ def test_the_shared_softmax_estimates_the_full_one():
     assert tensor_gradients(model, batch_for(model, facts))[0] == pytest.approx(full, rel=0.03)
 
 
+def test_rae_s_position_weights_sum_to_zero_unless_there_is_only_one():
+    model, (relation, entities) = random_model("rae"), tensors(random_facts(100))
+    model.start_epoch(relation, entities)
+    a, is_unary = model.relation_parts(relation)[2].detach(), (entities >= 0).sum(1) == 1
+    assert is_unary.any() and torch.equal(a != 0, entities >= 0)
+    assert a.sum(1).abs().tolist() == pytest.approx(is_unary.float().tolist(), abs=1e-5)
+
+
 @pytest.fixture(scope="module")
 def teams(tmp_path_factory):
     """Six teams of five, in which every two members are linked and every three meet."""

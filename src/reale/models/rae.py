@@ -13,11 +13,12 @@ class RAE(TranslationModel):
     """RAE, from Zhang et al., "Scalable Instance Reconstruction in Knowledge Bases via Relatedness Affiliated
     Embedding" (2018).
 
-        score(r(x_1, ..., x_n)) = -|b + sum over i of a_i · (x_i - (w · x_i) · w)|²,   |w| = |b| = |a| = 1
+        score(r(x_1, ..., x_n)) = -|b + sum over i of a_i · (x_i - (w · x_i) · w)|²,   |w| = |b| = |a| = 1,   sum of a = 0
 
     A classifier learns whether two entities share a fact. It shapes the entities, and has no part in the score.
     The authors' code alternates it with SGD on the hinge loss, and rejects test pairs as its negatives, which
     leaks. Here both losses are added and trained with Adam, on one pair of each fact and one uniform negative.
+    Their penalty on the sum of a becomes a constraint: under a penalty, all of a but one often shrink to zero.
     """
 
     class Settings(shared.Settings):
@@ -46,7 +47,9 @@ class RAE(TranslationModel):
         self.get_buffer("is_used")[relation] = (entities != ABSENT).float()
 
     def relation_parts(self, relation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        a = self.weights(relation) * self.get_buffer("is_used")[relation]
+        is_used = self.get_buffer("is_used")[relation]
+        a, arity = self.weights(relation) * is_used, is_used.sum(-1, keepdim=True)
+        a = a - a.sum(-1, keepdim=True) / arity * is_used * (arity > 1)
         return (
             normalize(self.normals(relation), dim=-1),
             normalize(self.offsets(relation), dim=-1),
@@ -60,11 +63,11 @@ class RAE(TranslationModel):
         return squared_length.neg_()
 
     def penalty(self, relation: Tensor, entities: Tensor) -> Tensor:
-        w, b, a = self.relation_parts(relation)
+        w, b, _ = self.relation_parts(relation)
         present = entities != ABSENT
         shuffled = (torch.rand(entities.shape, device=self.device) + present).argsort(1, descending=True)
         first, second = entities.gather(1, shuffled[:, :2].expand(-1, 2)).unbind(1)
         pairs = torch.stack([first, second, first, torch.randint_like(first, self.shape.entities)], 1)
         related, unrelated = self.classifier(self.entities(pairs).view(len(pairs), 2, -1))[..., 0].unbind(1)
-        of_pairs = a.sum(1).square() + self.settings.relatedness * (softplus(-related) + softplus(unrelated))
+        of_pairs = self.settings.relatedness * (softplus(-related) + softplus(unrelated))
         return 0.001 * ((w * b).sum(1).square() - 0.01).relu() + of_pairs * (present.sum(1) > 1)
