@@ -32,7 +32,7 @@ grids:
   hsimple: {lr: [0.01, 0.05], dropout: [0.2, 0.4, 0.75], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
   hype: {lr: [0.05, 0.1], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
   getd: {lr: [0.02, 0.05], dropout: [0.2, 0.5], negatives: 10, batch_size: 128, dim: 200, epochs: 200}
-  g-mpnn: {lr: [0.001, 0.003], dropout: [0.1, 0.5], negatives: 10, batch_size: 128, dim: 150, epochs: 500}
+  g-mpnn: {lr: [0.05, 0.1], dropout: [0.2, 0.5], negatives: 10, batch_size: 128, dim: 150, epochs: 500}
   rae: {lr: [0.001, 0.003], relatedness: [0.01, 0.1, 1], dim: 100, epochs: 1000}
   nalp: {lr: [0.001, 0.003], dim: 100, epochs: 500}
   boxe:

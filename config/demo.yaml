@@ -34,7 +34,7 @@ grids:
   hsimple: {lr: 0.1, dropout: 0.2, dim: 64, epochs: 100}
   hype: {lr: 0.1, dropout: 0.2, dim: 64, epochs: 25}
   getd: {lr: 0.05, dropout: 0.2, dim: 64, epochs: 20}
-  g-mpnn: {lr: 0.003, dropout: 0.1, dim: 64, epochs: 25}
+  g-mpnn: {lr: 0.1, dropout: 0.2, dim: 64, epochs: 25}
   rae: {lr: 0.01, relatedness: 0.1, dim: 64, epochs: 50}
   nalp: {lr: 0.003, dim: 64, epochs: 20}
   boxe: {recipe: [{lr: 0.01, margin: 6, temperature: 2}], dim: 64, epochs: 25}

@@ -10,7 +10,7 @@ grids:
   hsimple: {lr: 0.01, dropout: 0.2}
   hype: {lr: 0.1, dropout: 0.2}
   getd: {lr: 0.05, dropout: 0.5}
-  g-mpnn: {lr: 0.001, dropout: 0.5}
+  g-mpnn: {lr: 0.1, dropout: 0.2}
   rae: {lr: 0.003, relatedness: 0.1}
   nalp: {lr: 0.001}
   boxe: {recipe: [{lr: 0.002, margin: 15, temperature: 0}]}

@@ -7,6 +7,7 @@ from reale.models.dot_product import DotProductModel, Folded, product, products_
 from reale.models.layers import Dropout, Table
 
 FACTS_AT_ONCE = 4096
+POSITION_SCALE = 0.01  # every position's factor is in every score, so at full scale its steps swamp the rest
 
 
 class GMPNN(DotProductModel):
@@ -18,14 +19,13 @@ class GMPNN(DotProductModel):
     R, P and H are affine maps. N sums the messages r ⊙ p_j ⊙ v_j that an entity gets from the others in its
     training facts, and is scaled to a fixed length. The released code pools once, from untrained vectors. Here the
     vectors are trained, and the graph is pooled before each epoch, which is far cheaper than at each step.
+    Adagrad replaces its Adam, with which this model learns several times more slowly.
     """
 
     class Settings(shared.Settings):
-        optimizer: shared.Optimizer = "adam"
         dim: shared.Size = 150
-        lr: shared.Positive = 0.001
         epochs: shared.Count = 500
-        dropout: shared.Rate = 0.5
+        dropout: shared.Rate = 0.2
         message_dim: shared.Size = 64
         message_scale: shared.NonNegative = 1.0
 
@@ -35,15 +35,12 @@ class GMPNN(DotProductModel):
     def __init__(self, shape: Shape, settings: Settings) -> None:
         super().__init__(shape, settings)
         self.entities = Table(shape.entities, settings.message_dim)
-        self.relations = Table(shape.relations, settings.message_dim, nn.init.normal_)
+        self.relations = Table(shape.relations, settings.message_dim, lambda weights: weights.normal_(std=0.1))
         self.positions = nn.Parameter(torch.randn(shape.arity, settings.message_dim))
         self.relation_map = nn.Linear(settings.message_dim, settings.dim)
         self.position_map = nn.Linear(settings.message_dim, settings.dim)
         self.combine = nn.Linear(2 * settings.message_dim, settings.dim)
-        # A product of many factors near zero would have no gradient.
-        nn.init.constant_(self.position_map.bias, 1)
-        nn.init.normal_(self.position_map.weight, std=0.1 / settings.message_dim**0.5)
-        nn.init.constant_(self.combine.bias, 0.1)
+        nn.init.constant_(self.combine.bias, 1)  # a product of many factors near zero would have no gradient
         self.candidate_dropout, self.dropout = Dropout(0), Dropout(settings.dropout)
         self.register_buffer("pooled", torch.zeros(shape.entities, settings.message_dim))
 
@@ -59,7 +56,7 @@ class GMPNN(DotProductModel):
         return [self.entities.weight, self.pooled]
 
     def relation_factor(self, relation: Tensor, entities: Tensor) -> Tensor:
-        p = self.position_map(self.positions[: entities.shape[-1]])
+        p = 1 + POSITION_SCALE * self.position_map(self.positions[: entities.shape[-1]])
         return self.dropout(product(self.relation_map(self.relations(relation)), p, entities))
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
