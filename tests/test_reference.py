@@ -37,6 +37,4 @@ def test_the_tuned_config_has_one_trial_for_each_cell_and_it_is_the_recorded_win
     measured = [outcome for outcome in outcomes if outcome.tested]
     assert measured
     for outcome in measured:
-        [trial], identity = trials[outcome.cell[:4]], outcome.tested[0].record.identity
-        settings = {key: value for key, value in plan.trials[trial].items() if key != "epochs"}  # some were capped
-        assert settings.items() <= identity.settings.items(), outcome.cell
+        assert trials[outcome.cell[:4]] == [outcome.tested[0].folder.parent.name], outcome.cell
