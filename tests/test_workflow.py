@@ -234,3 +234,13 @@ def test_the_records_alone_give_the_same_artifacts_and_are_never_measured_again(
     records = contents("runs/*/*/*/*/*.json")
     project.snakemake("results/table4.csv")
     assert contents("runs/*/*/*/*/*.json") == records and not contents("**/weights.safetensors")
+
+
+def test_deleting_a_run_its_searches_and_a_table_trains_that_run_again(project):
+    [test] = project.results.glob("runs/real/reale/*/seed1/test.json")
+    before = test.read_bytes()
+    shutil.rmtree(test.parent)
+    shutil.rmtree(project.results / "searches/real/reale")
+    (project.results / "table4.csv").unlink()
+    assert project.snakemake("results/table4.csv").count("rule train:") == 1
+    assert test.read_bytes() == before
