@@ -10,12 +10,12 @@ overrides:
     remark: only the winner of Table 4 was tried with 100 negatives
     grid: {lr: 0.2, window: 1}
 
-  # The slower baselines get two trials, and BoxE its authors' settings.
+  # The slower baselines get one or two trials. BoxE has its authors' settings.
   - {dataset: FB-AUTO, model: hype, max_epochs: 250, grid: {lr: 0.1}}
   - {dataset: FB-AUTO, model: getd, grid: {dropout: 0.5}}
   - {dataset: FB-AUTO, model: g-mpnn, max_epochs: 200, grid: {dropout: 0.2}}
   - {dataset: FB-AUTO, model: rae, max_epochs: 200, grid: {relatedness: 0.1}}
-  - {dataset: FB-AUTO, model: nalp, max_epochs: 200}
+  - {dataset: FB-AUTO, model: nalp, max_epochs: 150, grid: {lr: 0.001}}
   - {dataset: FB-AUTO, model: boxe, grid: {recipe: [{lr: 0.0005, margin: 9, temperature: 2}]}}
 
   # Elsewhere, the baselines have their published JF17K settings, or else their defaults.
@@ -28,7 +28,7 @@ overrides:
   - {dataset: *others, model: getd, max_epochs: 100, grid: {lr: 0.05, dropout: 0.5}}
   - {dataset: *others, model: g-mpnn, max_epochs: 125, grid: {lr: 0.1, dropout: 0.2}}
   - {dataset: *others, model: rae, max_epochs: 150, grid: {lr: 0.003, relatedness: 0.1}}
-  - {dataset: *others, model: nalp, max_epochs: 150, grid: {lr: 0.001}}
+  - {dataset: *others, model: nalp, max_epochs: 100, grid: {lr: 0.001}}
   - {dataset: *others, model: boxe, max_epochs: 400, grid: {recipe: [{lr: 0.002, margin: 15, temperature: 0}]}}
 
   # The authors' code has no dropout by default, and epochs are faster without it.

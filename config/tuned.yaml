@@ -11,7 +11,7 @@ grids:
   getd: {lr: 0.05, dropout: 0.5, epochs: 100}
   g-mpnn: {lr: 0.1, dropout: 0.2, epochs: 125}
   rae: {lr: 0.003, relatedness: 0.1, epochs: 150}
-  nalp: {lr: 0.001, epochs: 150}
+  nalp: {lr: 0.001, epochs: 100}
   boxe: {recipe: [{lr: 0.002, margin: 15, temperature: 0}], epochs: 400}
 
 overrides:
@@ -24,7 +24,8 @@ overrides:
   - {dataset: FB-AUTO, model: hsimple, grid: {lr: 0.05, dropout: 0.75}}
   - {dataset: FB-AUTO, model: hype, grid: {epochs: 250}}
   - {dataset: FB-AUTO, model: getd, grid: {lr: 0.02, epochs: 200}}
-  - {dataset: FB-AUTO, model: [g-mpnn, rae, nalp], grid: {epochs: 200}}
+  - {dataset: FB-AUTO, model: [g-mpnn, rae], grid: {epochs: 200}}
+  - {dataset: FB-AUTO, model: nalp, grid: {epochs: 150}}
   - {dataset: FB-AUTO, model: boxe, grid: {recipe: [{lr: 0.0005, margin: 9, temperature: 2}], epochs: 1000}}
 
   - {dataset: &algebra [REL-ER, REL-ER-published, REL-ER-hard], model: reale, grid: {window: 4}}

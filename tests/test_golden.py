@@ -38,7 +38,7 @@ RECIPES = {
     "lookups": ("hype", {"epochs": 3, "lr": 0.01}),
     "shared softmax": ("m-cp", {"epochs": 3, "loss": "shared_softmax", "shared_negatives": 16}),
     "filtered hinge": ("rae", {"epochs": 3}),
-    "role logistic": ("nalp", {"epochs": 3}),
+    "role logistic": ("nalp", {"epochs": 3, "sampler": "role"}),
     "adversarial": ("boxe", {"epochs": 3, "temperature": 2}),
 }
 

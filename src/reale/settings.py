@@ -15,7 +15,7 @@ NonNegative = Annotated[float, Field(ge=0)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
 Optimizer = Literal["adagrad", "adam"]
-Sampler = Literal["position", "filtered", "fact", "role"]
+Sampler = Literal["position", "filtered", "fact", "role", "mixed"]
 Loss = Literal["softmax", "logistic", "hinge", "shared_softmax", "full_softmax"]
 
 POOLED_LOSSES = ("shared_softmax", "full_softmax")

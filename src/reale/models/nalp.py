@@ -17,12 +17,13 @@ class NaLP(Model):
 
     The minimum splits into one over i and one over j, so the pairs are never formed. The authors train for
     5,000 epochs at a rate of 0.00005, with 1,000 features, in batches of one arity, and sometimes corrupt a role.
-    Here a faster recipe mixes the arities and corrupts only entities. It keeps their negatives from the same role.
+    Here a faster recipe mixes the arities and corrupts only entities. Their negatives all come from the same role.
+    Here half are uniform, or the entities outside a role would never be seen as false, and would outrank the answer.
     """
 
     class Settings(shared.Settings):
         optimizer: shared.Optimizer = "adam"
-        sampler: shared.Sampler = "role"
+        sampler: shared.Sampler = "mixed"
         loss: shared.Loss = "logistic"
         dim: shared.Size = 100
         lr: shared.Positive = 0.001

@@ -8,6 +8,7 @@ from reale.models.base import Batch, positions
 from reale.settings import POOLED_LOSSES, Settings
 
 ATTEMPTS = 6  # draws from which a filtered sampler takes the first that makes no training fact
+ROLE_SAMPLERS = ("role", "mixed")
 MULTIPLIER = 0x5851F42D4C957F2D
 
 
@@ -22,11 +23,11 @@ class Sampler:
             degree = torch.bincount(entities[entities != ABSENT], minlength=entity_count).double()
             self.chances = (degree / degree.sum() + 1 / entity_count) / 2
             self.cumulative = self.chances.cumsum(0)
-        if self.kind in ("filtered", "role"):
+        if self.kind in ("filtered", *ROLE_SAMPLERS):
             factors = [pow(MULTIPLIER, 1 + position, 2**63) for position in range(self.width)]
             self.factors = torch.tensor(factors, device=entities.device)
             self.known = self._hashes(relation, entities).sort().values
-        if self.kind == "role":
+        if self.kind in ROLE_SAMPLERS:
             roles = relation[:, None] * self.width + positions(entities)
             pairs = (roles * entity_count + entities)[entities != ABSENT].unique()
             self.role_entities, self.role_sizes = pairs % entity_count, torch.bincount(pairs // entity_count)
@@ -61,9 +62,11 @@ class Sampler:
 
     def _filtered(self, relation: Tensor, entities: Tensor, position: Tensor, original: Tensor) -> Tensor:
         attempts = torch.randint(self.entity_count, (*position.shape, ATTEMPTS), device=position.device)
-        if self.kind == "role":
+        if self.kind in ROLE_SAMPLERS:
             role = (relation[:, None] * self.width + position)[..., None].expand_as(attempts)
             in_role = self.role_entities[self.role_starts[role] + _below(self.role_sizes[role])]
+            if self.kind == "mixed":
+                in_role = torch.where(torch.randint_like(position, 2)[..., None] == 0, in_role, attempts)
             attempts = torch.cat([in_role, attempts], -1)
         change = (attempts - original[..., None]) * self.factors[position][..., None]
         hashes = (self._hashes(relation, entities)[:, None, None] + change).contiguous()
