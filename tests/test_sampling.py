@@ -47,7 +47,7 @@ def test_a_tensor_epoch_holds_every_fact_once():
     assert [len(batch.relation) for batch in batches] == [100, 100, 50] and sorted(rows(seen)) == sorted(rows(facts))
 
 
-@pytest.mark.parametrize("sampler", ["position", "filtered", "fact", "role"])
+@pytest.mark.parametrize("sampler", ["position", "filtered", "fact", "role", "mixed"])
 def test_negatives_are_counted_by_position_or_by_fact(sampler):
     facts = random_facts(100)
     expected = 5 * (facts.arity.sum() if sampler in ("position", "filtered") else len(facts))
@@ -58,7 +58,7 @@ def test_the_fact_sampler_never_draws_the_original():
     assert all(fact != corrupted for fact, _, _, corrupted in corruptions("fact", random_facts(100, entities=3), 3))
 
 
-@pytest.mark.parametrize("sampler", ["filtered", "role"])
+@pytest.mark.parametrize("sampler", ["filtered", "role", "mixed"])
 def test_filtered_negatives_are_not_training_facts(sampler):
     facts = random_facts(100, entities=20, arities=np.array([2, 3]))
     assert not {corrupted for *_, corrupted in corruptions(sampler, facts, 200)} & set(rows(facts))
@@ -68,3 +68,10 @@ def test_role_negatives_have_filled_that_role():
     facts = random_facts(60, arities=np.array([2, 3]))
     seen = {(fact[0], place, entity) for fact in rows(facts) for place, entity in enumerate(fact[1:])}
     assert all((fact[0], place, new) in seen for fact, place, new, _ in corruptions("role", facts))
+
+
+def test_about_half_of_the_mixed_negatives_have_filled_that_role():
+    facts = random_facts(200, arities=np.array([3]))
+    seen = {(place, entity) for fact in rows(facts) for place, entity in enumerate(fact[1:])}
+    in_role = [(place, new) in seen for _, place, new, _ in corruptions("mixed", facts, entities=100_000)]
+    assert np.mean(in_role) == pytest.approx(0.5, abs=0.06)
