@@ -1,4 +1,4 @@
-# The protocol behind results/reference/: the paper's, cut down to about 20 core-hours without M-FB15K.
+# The protocol behind results/reference/: the paper's, cut down to about 13 core-hours without M-FB15K.
 results: results/reference
 seeds: 1
 
