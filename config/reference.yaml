@@ -39,13 +39,50 @@ overrides:
     model: reale
     remark: the authors' JF17K settings
     grid: {lr: 0.08, window: 2, sampling: [{negatives: 100, batch_size: 512}]}
+  - dataset: JF17K
+    table: table2
+    model: reale
+    remark: &widened the search was widened on validation, since the first settings fell short of the paper
+    grid: {recipe: [{lr: 0.08}, {lr: 0.2, input_dropout: 0.1, epochs: 700}]}
+  - {dataset: JF17K, model: m-distmult, remark: *widened, grid: {recipe: [{lr: 0.02}, {lr: 0.05, dropout: 0.4}, {lr: 0.02, dropout: 0.4}]}}
+  - {dataset: JF17K, model: hype, max_epochs: 500}
+  - dataset: JF17K
+    table: table2
+    model: g-mpnn
+    remark: *widened
+    grid: {recipe: [{lr: 0.1}, {loss: shared_softmax, batch_size: 512, message_dim: 150, epochs: 60, validate_every: 5}]}
+  - dataset: JF17K
+    model: nalp
+    remark: *widened
+    grid:
+      recipe:
+        - {lr: 0.001}
+        - {optimizer: adagrad, lr: 0.01, loss: softmax, sampler: fact, negatives: 12, batch_size: 256,
+           dim: 128, filters: 96, features: 96, epochs: 30, validate_every: 5}
   - {dataset: M-FB15K, table: table4, model: reale, grid: {lr: 0.2, window: 2}}
   - {table: table5, grid: {lr: 0.2, window: 2}}
   - {table: figure3, grid: {lr: 0.2}}
 
-  - {dataset: REL-ER-published, model: reale, grid: {lr: 0.2, window: [2, 4]}}
-  - {dataset: [REL-ER, REL-ER-hard], model: reale, grid: {lr: 0.2, window: 4}}
-  - {dataset: [REL-ER-published, REL-ER, REL-ER-hard], model: boxe, max_epochs: 200}
+  - dataset: REL-ER-published
+    model: reale
+    remark: *widened
+    grid: {lr: 0.2, window: 4, recipe: [{window: 2}, {window: 4}, {lr: 0.3, epochs: 2000}]}
+  - dataset: REL-ER-published
+    model: m-transh
+    remark: *widened
+    grid: {recipe: [{lr: 0.06, dropout: 0.2}, {lr: 0.2, dropout: 0}, &narrow {lr: 0.3, dropout: 0, dim: 48}]}
+  - dataset: REL-ER-published
+    model: hype
+    remark: *widened
+    max_epochs: 260
+    grid: {recipe: [{epochs: 125}, &long_filters {filter_length: 2, dropout: 0}]}
+  - {dataset: REL-ER-published, model: boxe, max_epochs: 200}
+
+  # The generated sets have the winners of the published one.
+  - {dataset: &generated [REL-ER, REL-ER-hard], model: m-transh, grid: {recipe: [*narrow]}}
+  - {dataset: *generated, model: reale, remark: 1000 epochs where REL-ER-published has 2000, grid: {lr: 0.3, window: 4}}
+  - {dataset: *generated, model: hype, max_epochs: 75, grid: {recipe: [*long_filters]}}
+  - {dataset: *generated, model: boxe, max_epochs: 100}
 
   - {dataset: FB-AUTO, model: hsimple, remark: the dropout of 0.75 was added to close a gap to the paper}
 

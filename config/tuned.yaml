@@ -15,7 +15,20 @@ grids:
   boxe: {recipe: [{lr: 0.002, margin: 15, temperature: 0}], epochs: 400}
 
 overrides:
-  - {dataset: JF17K, table: table2, model: reale, grid: {lr: 0.08, sampling: [{negatives: 100, batch_size: 512}]}}
+  - dataset: JF17K
+    table: table2
+    model: reale
+    grid: {input_dropout: 0.1, epochs: 700, sampling: [{negatives: 100, batch_size: 512}]}
+  - {dataset: JF17K, model: m-distmult, grid: {dropout: 0.4}}
+  - {dataset: JF17K, model: hype, grid: {epochs: 500}}
+  - dataset: JF17K
+    table: table2
+    model: g-mpnn
+    grid: {loss: shared_softmax, batch_size: 512, message_dim: 150, epochs: 60, validate_every: 5}
+  - dataset: JF17K
+    model: nalp
+    grid: {optimizer: adagrad, lr: 0.01, loss: softmax, sampler: fact, negatives: 12, batch_size: 256,
+           dim: 128, filters: 96, features: 96, epochs: 30, validate_every: 5}
 
   - {dataset: FB-AUTO, model: reale, grid: {window: 1, input_dropout: 0.2}}
   - {dataset: FB-AUTO, table: table2, model: reale, grid: {sampling: [{negatives: 100, batch_size: 512}]}}
@@ -28,7 +41,12 @@ overrides:
   - {dataset: FB-AUTO, model: nalp, grid: {epochs: 150}}
   - {dataset: FB-AUTO, model: boxe, grid: {recipe: [{lr: 0.0005, margin: 9, temperature: 2}], epochs: 1000}}
 
-  - {dataset: &algebra [REL-ER, REL-ER-published, REL-ER-hard], model: reale, grid: {window: 4}}
-  - {dataset: *algebra, model: boxe, grid: {epochs: 200}}
+  - {dataset: &algebra [REL-ER, REL-ER-published, REL-ER-hard], model: reale, grid: {lr: 0.3, window: 4}}
+  - {dataset: *algebra, model: m-transh, grid: {lr: 0.3, dropout: 0, dim: 48}}
+  - {dataset: *algebra, model: hype, grid: {filter_length: 2, dropout: 0, epochs: 75}}
+  - {dataset: *algebra, model: boxe, grid: {epochs: 100}}
+  - {dataset: REL-ER-published, model: reale, grid: {epochs: 2000}}
+  - {dataset: REL-ER-published, model: hype, grid: {epochs: 260}}
+  - {dataset: REL-ER-published, model: boxe, grid: {epochs: 200}}
 
   - {table: beyond, group: with ReAlE, grid: {epochs: 1000}}
