@@ -108,7 +108,9 @@ class Artifacts:
 
         beyond = tables.beyond(self.rows_of("beyond").query("metric == 'mrr'"))  # all four metrics are too wide
         all_tables = [self.dataset_table(), *map(self.table, PAPER_TABLES), self.appendix_c3()]
-        windows: list[Part] = [("Figure 3. With several seeds, bars show one standard deviation.", figures.draw_window_curve(curve))]
+        windows: list[Part] = [
+            ("Figure 3. With several seeds, bars show one standard deviation.", figures.draw_window_curve(curve))
+        ]
         curves = figures.draw_learning_curves(headliners)
         sections: dict[str, Sequence[Part]] = {
             "Overview": [self.summary(), ("Each model's selected trial. Its time includes validation.", tradeoff)],
