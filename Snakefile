@@ -22,7 +22,7 @@ include: "workflow/rules/theorems.smk"
 rule all:
     default_target: True
     input:
-        collect(rules.table.output, table=TABLES),
+        collect(rules.table.output, table=TABULATED),
         rules.dataset_table.output,
         rules.figure3.output,
         rules.appendix_c3.output,

@@ -14,8 +14,8 @@ import numpy as np
 from speed import measure, peak_gigabytes, seconds
 
 import reale
+from reale.data.queries import pose_queries
 from reale.kernels.lanes import LANES, aligned_zeros, prefetch, row, skip, vector_count
-from reale.ranking.queries import pose_queries
 
 DIM, WINDOWS, CHOICES = 200, 100, 11
 MULTIPLICATIONS_FOR_A_WINDOW = 9 / 4  # in the ranking kernel
@@ -41,7 +41,8 @@ def multiply(table, repeats):
 
 def floors(dataset):
     """Seconds to only read and write an epoch's rows, and milliseconds for only a query's multiplications."""
-    entities, queries = len(dataset.vocabulary.entities), pose_queries(dataset.splits["test"], dataset.splits["test"])
+    entities, test = len(dataset.vocabulary.entities), dataset.splits["test"]
+    queries = pose_queries(test, test, dataset.vocabulary)
     table = aligned_zeros(entities, 2 * vector_count(DIM) * LANES)
     draws = np.random.default_rng(0).integers(entities, size=CHOICES * dataset.splits["train"].arity.sum())
     multiplication = seconds(lambda: multiply(table, 10**8), 3) / 10**8

@@ -13,12 +13,13 @@ import torch
 from speed import seconds
 
 import reale
-from reale.devices import device_name, find_device
-from reale.models import PAPER_MODELS, model_class, model_title
+from reale.backends.choice import backend_for, step_for
+from reale.backends.devices import device_name, find_device
+from reale.data.queries import pose_queries
+from reale.engine.ranking import rank
+from reale.engine.training import train_epoch
 from reale.models.base import Shape
-from reale.ranking.evaluator import rank
-from reale.ranking.queries import pose_queries
-from reale.training.driver import make_step, train_epoch
+from reale.registry import PAPER_MODELS, model_class, model_title
 
 ENTITIES, FACTS_BY_ARITY, COMPARED_FACTS = 29_000, {2: 56_000, 3: 35_000, 4: 10_000, 5: 2_000, 6: 400}, 200
 
@@ -32,14 +33,14 @@ def measure(dataset, key, device):
     torch.manual_seed(0)
     kind = model_class(key)
     model = kind(Shape.of(dataset.vocabulary), kind.Settings()).to(device)
-    step = make_step(model, dataset.splits["train"])
+    step = step_for(model, dataset.splits["train"])
     epoch = seconds(lambda: train_epoch(model, step, 0, 1), repeats=3)  # each ends by reading its loss
     step.publish()
-    queries, few = (
-        pose_queries(dataset.splits["test"][:count], dataset.known("test")) for count in (None, COMPARED_FACTS)
-    )
-    ours, theirs = rank(model, few)["rank"], rank(copy.deepcopy(model).cpu(), few)["rank"]
-    return ((ours - theirs).abs() <= 0.01 * theirs).mean(), epoch, seconds(lambda: rank(model, queries))
+    test, known = dataset.splits["test"], dataset.known("test")
+    queries, few = (pose_queries(test[:count], known, dataset.vocabulary) for count in (None, COMPARED_FACTS))
+    ours, theirs = (rank(backend_for(one).scorer(), few)["rank"] for one in (model, copy.deepcopy(model).cpu()))
+    ranking = seconds(lambda: rank(backend_for(model).scorer(), queries))
+    return ((ours - theirs).abs() <= 0.01 * theirs).mean(), epoch, ranking
 
 
 def main():

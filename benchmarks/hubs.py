@@ -26,7 +26,7 @@ def generate(sample):
     entities[is_uniform] = random.integers(ENTITIES, size=is_uniform.sum())
     drawn = Facts(relation, entities)
     distinct = drawn[random.permutation(first_rows(drawn.ids())[: sum(SIZES.values())])]
-    names = Vocabulary([f"e{n:05}" for n in range(ENTITIES)], sample.vocabulary.relations, sample.vocabulary.arities)
+    names = Vocabulary([f"e{n:05}" for n in range(ENTITIES)], sample.vocabulary.schema)
     return Dataset(names, {"train": distinct[: SIZES["train"]], "valid": distinct[SIZES["train"] :]})
 
 

@@ -15,13 +15,14 @@ import time
 
 import torch
 
+from reale.backends.choice import backend_for, step_for
 from reale.data.loading import load_dataset
-from reale.models import PAPER_MODELS, model_class, model_title
+from reale.data.queries import pose_queries
+from reale.engine.ranking import rank
+from reale.engine.training import train_epoch
 from reale.models.base import Shape
-from reale.ranking.evaluator import rank
-from reale.ranking.queries import pose_queries
-from reale.records import processor_name
-from reale.training.driver import make_step, train_epoch
+from reale.registry import PAPER_MODELS, model_class, model_title
+from reale.runs.records import processor_name
 
 PLAIN_FACTS, PLAIN_TEST_FACTS = 1024, 3
 
@@ -48,14 +49,15 @@ def measure(data, key, fast):
     model = kind(Shape.of(dataset.vocabulary), kind.Settings(fast=fast))
     train, test = dataset.splits["train"], dataset.splits["test"]
     facts = train if fast else train[:: max(1, len(train) // PLAIN_FACTS)]
-    step = make_step(model, facts)
+    step = step_for(model, facts)
     epoch = seconds(lambda: train_epoch(model, step, 0, 1), repeats=3) * len(train) / len(facts)
     step.publish()
 
-    rank(model, pose_queries(test[:1], train))
+    rank(backend_for(model).scorer(), pose_queries(test[:1], train, dataset.vocabulary))
     ranked = test if fast else test[:: max(1, len(test) // PLAIN_TEST_FACTS)]
-    queries = pose_queries(ranked, dataset.known("test"))
-    return epoch, 1000 * seconds(lambda: rank(model, queries)) / len(queries.targets), peak_gigabytes()
+    queries = pose_queries(ranked, dataset.known("test"), dataset.vocabulary)
+    ranking = seconds(lambda: rank(backend_for(model).scorer(), queries))
+    return epoch, 1000 * ranking / len(queries.targets), peak_gigabytes()
 
 
 def main():

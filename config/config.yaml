@@ -26,13 +26,13 @@ grids:
     dim: 200
     epochs: 1000
   # Each baseline's grid holds its published recipe, or else its defaults. Other settings are at their defaults.
-  m-distmult: {lr: [0.02, 0.05, 0.1], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
-  m-cp: {lr: [0.01, 0.02, 0.05], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 34, epochs: 1000}
-  m-transh: {lr: [0.06, 0.1, 0.2], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
-  hsimple: {lr: [0.01, 0.05], dropout: [0.2, 0.4, 0.75], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
-  hype: {lr: [0.05, 0.1], dropout: [0.2, 0.4], negatives: 10, batch_size: 128, dim: 200, epochs: 1000}
-  getd: {lr: [0.02, 0.05], dropout: [0.2, 0.5], negatives: 10, batch_size: 128, dim: 200, epochs: 200}
-  g-mpnn: {lr: [0.05, 0.1], dropout: [0.2, 0.5], negatives: 10, batch_size: 128, dim: 150, epochs: 500}
+  m-distmult: {lr: [0.02, 0.05, 0.1], dropout: [0.2, 0.4], dim: 200, epochs: 1000}
+  m-cp: {lr: [0.01, 0.02, 0.05], dropout: [0.2, 0.4], dim: 34, epochs: 1000}
+  m-transh: {lr: [0.06, 0.1, 0.2], dropout: [0.2, 0.4], dim: 200, epochs: 1000}
+  hsimple: {lr: [0.01, 0.05], dropout: [0.2, 0.4, 0.75], dim: 200, epochs: 1000}
+  hype: {lr: [0.05, 0.1], dropout: [0.2, 0.4], dim: 200, epochs: 1000}
+  getd: {lr: [0.02, 0.05], dropout: [0.2, 0.5], dim: 200, epochs: 200}
+  g-mpnn: {lr: [0.05, 0.1], dropout: [0.2, 0.5], dim: 150, epochs: 500}
   rae: {lr: [0.001, 0.003], relatedness: [0.01, 0.1, 1], dim: 100, epochs: 1000}
   nalp: {lr: [0.001, 0.003], dim: 100, epochs: 500}
   boxe:
@@ -43,12 +43,11 @@ grids:
       - {lr: 0.0005, margin: 9, temperature: 2}
     dim: 200
     epochs: 1000
-  rolenet: {dim: 200, epochs: 40}
-  rules: {dim: 200, epochs: 1000}  # required of every grid, though rules use neither
-  hybrid: {dim: 200, epochs: 40}
+  rolenet: {}
+  rules: {}
+  hybrid: {}
 
-overrides:
-  - {table: beyond, group: with ReAlE, grid: {epochs: 1000}}
+overrides: []
 
 left_out:
   table3: &not_in_table3 [m-distmult, m-cp, rae, nalp, getd, hsimple, g-mpnn]

@@ -41,7 +41,6 @@ grids:
   rolenet: {dim: 64, epochs: 15}
   hybrid: {dim: 64, epochs: 15}
 
-overrides: []
 algebra_datasets: [demo-algebra]
 left_out: {beyond: [demo-algebra, demo-hard]}
 hard_datasets: [demo-hard]

@@ -88,7 +88,6 @@ overrides:
 
   - {table: beyond, seeds: 1}
   - {table: beyond, group: hybrid, dataset: [JF17K, FB-AUTO, JF17K-RAM, REL-ER-published], seeds: 3}
-  - {table: beyond, group: with ReAlE, grid: {epochs: 1000}}
 
   - dataset: M-FB15K
     remark: >-

@@ -48,5 +48,3 @@ overrides:
   - {dataset: REL-ER-published, model: reale, grid: {epochs: 2000}}
   - {dataset: REL-ER-published, model: hype, grid: {epochs: 260}}
   - {dataset: REL-ER-published, model: boxe, grid: {epochs: 200}}
-
-  - {table: beyond, group: with ReAlE, grid: {epochs: 1000}}

@@ -1,10 +1,11 @@
 import pytest
 import torch
 
-from reale import cli, devices
+from reale import cli
 from reale.algebra.generator import synthesize
+from reale.backends import choice, devices
+from reale.backends.tensor import TensorBackend
 from reale.data.saving import save_dataset
-from reale.models import base
 
 
 @pytest.fixture(autouse=True)
@@ -39,5 +40,5 @@ def reale(capsys):
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
     """The CPU runs the tensor code that a GPU would, in tiles small enough to need several."""
-    monkeypatch.setattr(base.Model, "runs_compiled", False)
-    monkeypatch.setattr(base, "CPU_VALUES_AT_ONCE", 2**14)
+    monkeypatch.setattr(choice, "CompiledBackend", TensorBackend)
+    monkeypatch.setattr(devices, "CPU_ROOM", devices.CPU_ROOM._replace(tile_values=2**14))

@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 import torch
 
-from reale.data.facts import ABSENT, Facts
-from reale.models import model_class
+from reale.backends.choice import backend_for, step_for
+from reale.backends.losses import fact_losses
+from reale.backends.sampling import Sampler
+from reale.data.facts import ABSENT, Facts, Vocabulary
+from reale.data.queries import pose_queries
+from reale.data.schema import Schema
+from reale.engine.ranking import rank
 from reale.models.base import Shape
-from reale.training.fused_step import FusedStep
-from reale.training.losses import fact_losses
-from reale.training.sampling import Sampler
+from reale.registry import model_class
+from reale.runs import trainer
 
 ROOT = Path(__file__).parent.parent
 ARITIES = np.array([1, 2, 2, 6, 7])
@@ -37,6 +41,30 @@ def random_model(key="reale", scale=0.5, shape=SHAPE, **settings):
     return model.eval()
 
 
+def vocabulary_of(entities=SHAPE.entities, arities=ARITIES):
+    relations = [f"r{number}" for number in range(len(arities))]
+    return Vocabulary([f"e{number}" for number in range(entities)], Schema.positional(relations, list(arities)))
+
+
+def ranks_of(model, facts, known):
+    return rank(backend_for(model).scorer(), pose_queries(facts, known, vocabulary_of(model.shape.entities)))
+
+
+def candidate_scores(model, facts):
+    """The plain definition's scores and the chosen back end's, for a random position of each fact."""
+    position = np.random.default_rng(0).integers(facts.arity)
+    return [backend_for(one).scorer().score(facts, position) for one in (plain_copy(model), model)]
+
+
+def quick(key, **settings):
+    """Settings for a short run of any model. Rules take no steps, and so none of these."""
+    return {} if key == "rules" else SMALL | {"epochs": 3} | settings
+
+
+def train(dataset, folder, key, settings, seed=0, **how):
+    return trainer.train(dataset, folder, trainer.identify(dataset, key, settings, seed), **how)
+
+
 def tensors(facts):
     return torch.tensor(facts.relation).long(), torch.tensor(facts.entities).long()
 
@@ -45,7 +73,7 @@ KEY = 12345  # of the fused step's dropout
 
 
 def batch_for(model, facts):
-    return Sampler(*tensors(facts), model.shape.entities, model.settings).draw(*tensors(facts))
+    return Sampler(*tensors(facts), model.shape, model.settings).draw(*tensors(facts))
 
 
 def train_fused(step, batch):
@@ -58,10 +86,10 @@ def train_fused(step, batch):
 def fused_gradients(model, batch):
     """After one step, Adagrad's sums are the squared gradients, and each parameter has moved against its own."""
     trained, squared = copy.deepcopy(model), copy.deepcopy(model)
-    step = FusedStep(trained, None, trained.fused_form())
+    step = step_for(trained, None)
     loss = train_fused(step, batch)
     step.publish()
-    form = squared.fused_form()
+    form = step_for(squared, None).form
     for packing, table in [(form.entities, step.tables.entities), (form.relations, step.tables.relations)]:
         packing.unpack(table[:, len(packing.columns) :])
     triples = zip(model.parameters(), trained.parameters(), squared.parameters(), strict=True)
@@ -70,7 +98,7 @@ def fused_gradients(model, batch):
 
 def tensor_gradients(model, batch):
     torch.manual_seed(0)
-    losses = fact_losses(model, batch)
+    losses = fact_losses(backend_for(model), batch)
     return losses.sum().item(), torch.autograd.grad(losses.mean(), list(model.parameters()))
 
 
@@ -102,11 +130,7 @@ def brute_force_ranks(model, facts, known):
 
 def labelled(dataset, split):
     """A split's facts as tuples of labels."""
-    names, facts = dataset.vocabulary, dataset.splits[split]
-    return [
-        (names.relations[relation], *(names.entities[entity] for entity in row if entity != ABSENT))
-        for relation, row in zip(facts.relation, facts.entities, strict=True)
-    ]
+    return list(map(tuple, dataset.vocabulary.labels_of(dataset.splits[split])))
 
 
 def write_facts(path, facts):

@@ -110,7 +110,7 @@ def test_the_program_fails_without_a_traceback(tmp_path):
         ("cli.parser", "numpy"),
         ("experiment.plan", "numpy"),
         ("cli.commands", "torch"),
-        ("training.trainer", "snakemake"),
+        ("runs.trainer", "snakemake"),
     ],
 )
 def test_light_modules_stay_light(module, unwanted):

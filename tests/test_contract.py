@@ -10,40 +10,44 @@ from helpers import (
     assert_same_gradients,
     batch_for,
     brute_force_ranks,
+    candidate_scores,
     fused_gradients,
     plain_copy,
+    quick,
     random_facts,
     random_model,
+    ranks_of,
     tensor_gradients,
     tensors,
+    train,
     train_fused,
     write_facts,
 )
 
+from reale.backends.choice import step_for
+from reale.backends.fused_step import FusedStep
 from reale.data.loading import load_dataset
-from reale.models import installed_models, model_class
+from reale.engine.metrics import summarise
+from reale.engine.training import Session, fit
 from reale.models.base import Model
 from reale.models.dot_product import DotProductModel
-from reale.ranking.evaluation import evaluate
-from reale.ranking.evaluator import rank
-from reale.ranking.metrics import summarise
-from reale.ranking.queries import pose_queries
-from reale.runs import Run
-from reale.training.driver import fit, make_step
-from reale.training.fused_step import FusedStep
-from reale.training.trainer import train
+from reale.registry import installed_models, model_class
+from reale.runs.evaluation import evaluate
+from reale.runs.run import Run
 
-KEYS = [key for key in installed_models() if not model_class(key).scores_queries]  # test_hybrid.py has the others
+MODEL_KEYS = [key for key in installed_models() if issubclass(model_class(key), Model)]
+KEYS = [key for key in MODEL_KEYS if not getattr(model_class(key), "scores_queries", False)]  # these score facts
 DOT_PRODUCT_KEYS = [key for key in KEYS if issubclass(model_class(key), DotProductModel)]
-every_model = pytest.mark.parametrize("key", KEYS)
+every_model = pytest.mark.parametrize("key", MODEL_KEYS)
+every_predictor = pytest.mark.parametrize("key", list(installed_models()))
 
 
 def quiet_model(key, **settings):
     """Without dropout, whose masks fast paths draw in their own way, and with all its state filled."""
     rates = {name: 0 for name in model_class(key).Settings.model_fields if "dropout" in name}
-    model = random_model(
-        key, scale={"getd": 0.2, "hype": 0.3, "g-mpnn": 0.3}.get(key, 0.7), negatives=3, **rates | settings
-    )
+    negatives = {} if "loss" in settings or key not in KEYS else {"negatives": 3}
+    scale = {"getd": 0.2, "hype": 0.3, "g-mpnn": 0.3, "rolenet": 0.3}.get(key, 0.7)
+    model = random_model(key, scale=scale, **negatives | rates | settings)
     with torch.no_grad():
         model.start_epoch(*tensors(random_facts(200, seed=9)))
         model.train()(*tensors(random_facts(200, seed=9)))
@@ -62,16 +66,14 @@ def test_padding_and_neighbours_do_not_change_a_score(key):
 @every_model
 @torch.no_grad()
 def test_fast_candidate_scores_equal_plain_ones(key):
-    model, facts = quiet_model(key), random_facts(45)
-    query = *tensors(facts), torch.tensor(np.random.default_rng(0).integers(facts.arity))
-    plain, fast = Model.candidate_scorer(model)(*query), model.candidate_scorer()(*query)
+    plain, fast = candidate_scores(quiet_model(key), random_facts(45))
     assert ((fast - plain).abs().amax(1) <= 1e-4 * plain.abs().amax(1)).all()
 
 
-@every_model
+@pytest.mark.parametrize("key", KEYS)
 def test_fast_ranks_equal_brute_force(key):
     model, facts, known = quiet_model(key), random_facts(20), random_facts(900, seed=1)
-    np.testing.assert_array_equal(rank(model, pose_queries(facts, known)), list(brute_force_ranks(model, facts, known)))
+    np.testing.assert_array_equal(ranks_of(model, facts, known), list(brute_force_ranks(model, facts, known)))
 
 
 @every_model
@@ -80,7 +82,7 @@ def test_fast_losses_and_gradients_equal_plain_ones(key):
     batch = batch_for(model, random_facts(50))
     plain = tensor_gradients(plain_copy(model), batch)
     assert_same_gradients(tensor_gradients(model, batch), plain)
-    if model.fused_form():
+    if isinstance(step_for(model, random_facts(50)), FusedStep):
         assert_same_gradients(fused_gradients(model, batch), plain)
 
 
@@ -90,14 +92,17 @@ def test_updates_equal_those_of_the_plain_definition_under_pytorch_s_optimizer(k
     if path == "tensor":
         request.getfixturevalue("as_on_a_gpu")
     model, facts = quiet_model(key, batch_size=16, lr=0.003).train(), random_facts(160)
-    plain, step = plain_copy(model), make_step(model, facts)
+    plain, step = plain_copy(model), step_for(model, facts)
     reference = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[model.settings.optimizer](
         plain.parameters(), 0.003
     )
+    start, is_faint = [parameter.detach().clone() for parameter in plain.parameters()], {}
     for first in range(0, len(facts), 16):
         batch = batch_for(model, facts[first : first + 16])
         for parameter, gradient in zip(plain.parameters(), tensor_gradients(plain, batch)[1], strict=True):
             parameter.grad = gradient
+            # Both optimisers blow rounding errors up to whole steps where a gradient is almost zero.
+            is_faint[parameter] = is_faint.get(parameter, False) | ((gradient != 0) & (gradient.abs() < 1e-5))
         reference.step()
         torch.manual_seed(0)
         if isinstance(step, FusedStep):
@@ -107,16 +112,20 @@ def test_updates_equal_those_of_the_plain_definition_under_pytorch_s_optimizer(k
                 step.train_batch(batch)
         torch.manual_seed(first)
     step.publish()
-    for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
-        # Both optimisers blow rounding errors up to whole steps where a gradient is almost zero.
-        assert (ours - theirs).abs().quantile(0.8) < 5e-5
+    compared = moved = 0
+    for ours, theirs, before in zip(model.parameters(), plain.parameters(), start, strict=True):
+        is_compared = ~is_faint[theirs]
+        torch.testing.assert_close(ours[is_compared], theirs[is_compared], rtol=0, atol=1e-4)  # a thirtieth of a step
+        compared, moved = compared + (theirs != before)[is_compared].sum(), moved + (theirs != before).sum()
+    assert compared > moved / 4
 
 
 @every_model
 def test_the_tensor_paths_that_a_gpu_takes_equal_the_plain_ones(key, as_on_a_gpu):
     test_fast_losses_and_gradients_equal_plain_ones(key)
     test_fast_candidate_scores_equal_plain_ones(key)
-    test_fast_ranks_equal_brute_force(key)
+    if key in KEYS:
+        test_fast_ranks_equal_brute_force(key)
 
 
 @pytest.mark.parametrize("path", ["compiled", "tensor"])
@@ -166,7 +175,7 @@ TOY_RATES = {"adagrad": 0.2, "adam": 0.01}
 @pytest.mark.parametrize(
     ("key", "extra"),
     [
-        *((key, {}) for key in KEYS),
+        *((key, {}) for key in MODEL_KEYS),
         ("hype", {"loss": "shared_softmax", "shared_negatives": 16}),
         ("m-cp", {"loss": "full_softmax"}),
     ],
@@ -182,14 +191,65 @@ def test_it_learns_a_toy_set_and_keeps_its_scores_when_saved(key, extra, teams, 
 
     torch.manual_seed(0)
     again = kind(run.model.shape, kind.Settings.parse(settings))
-    fit(again, teams, seed=0)
+    fit(again, teams, Session(seed=0))
     assert torch.equal(again(*tensors(teams.splits["train"])), run.model(*tensors(teams.splits["train"])))
 
 
-@every_model
+@every_predictor
 @pytest.mark.parametrize("facts", [[("r", "a")], [("r", "a", "a"), ("s", *map(str, range(32)))]])
 def test_it_trains_on_the_smallest_and_the_widest_data(key, facts, tmp_path):
     for split in ("train", "valid"):
         write_facts(tmp_path / f"{split}.txt", facts)
-    record = train(load_dataset(tmp_path), tmp_path / "run", key, SMALL | {"epochs": 2, "batch_size": 1})
+    record = train(load_dataset(tmp_path), tmp_path / "run", key, quick(key, batch_size=1))
     assert record.failure is None and record.valid["queries"] == sum(len(fact) - 1 for fact in facts)
+
+
+@every_predictor
+def test_its_ranks_are_those_of_its_own_scores_and_a_saved_run_keeps_them(key, toy_folder, tmp_path):
+    toy = load_dataset(toy_folder)
+    record = train(toy, tmp_path, key, quick(key))
+    run, facts = Run.load(tmp_path), toy.splits["test"]
+    known, scorer, expected = set(map(tuple, toy.known("test").table())), run.predictor.scorer(), []
+    for fact, position in zip(*np.nonzero(facts.entities >= 0), strict=True):
+        variants = facts[np.full(scorer.entities, fact)]
+        variants.entities[:, position] = np.arange(scorer.entities)
+        # Asked with two different entities in the open position, which must not matter.
+        scores, again = scorer.score(variants[[0, -1]], np.array([position] * 2)).numpy()
+        np.testing.assert_allclose(scores, again, rtol=1e-4, atol=1e-4)
+        rivals = scores[[tuple(row) not in known for row in variants.table()]]
+        expected.append(1 + (rivals >= scores[facts.entities[fact, position]]).sum())
+    assert np.mean(evaluate(run, toy)["rank"] == expected) > 0.97  # batches round differently
+    assert summarise(evaluate(run, toy, "valid")) == record.valid
+
+
+class Reversed(model_class("reale")):
+    def forward(self, relation, entities):
+        return -super().forward(relation, entities)
+
+
+class Doubled(model_class("m-distmult")):
+    def forward(self, relation, entities):
+        return 2 * super().forward(relation, entities)
+
+
+class Shifted(model_class("m-transh")):
+    def relation_parts(self, relation):
+        normal, offset, weights = super().relation_parts(relation)
+        return normal, offset + 1, weights
+
+
+class Retuned(model_class("reale")):
+    class Settings(model_class("reale").Settings):
+        lr: float = 0.05
+
+
+@pytest.mark.parametrize("name", ["Reversed", "Doubled", "Shifted"])
+def test_a_subclass_that_changes_the_score_is_not_run_by_its_parent_s_fast_paths(name):
+    key = f"{__name__}:{name}"
+    assert not isinstance(step_for(quiet_model(key), random_facts(5)), FusedStep)
+    test_fast_losses_and_gradients_equal_plain_ones(key)
+    test_fast_ranks_equal_brute_force(key)
+
+
+def test_a_subclass_that_only_changes_defaults_stays_fused():
+    assert isinstance(step_for(quiet_model(f"{__name__}:Retuned"), random_facts(5)), FusedStep)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, code_blocks
 
-from reale.models import code, installed_models, model_digest
+from reale.registry import installed_models
 
 
 def shell(script, folder):
@@ -58,12 +58,6 @@ def test_an_installed_model_needs_no_naming(reale, own_package, toy_folder):
     (own_package / "mine-1.dist-info/entry_points.txt").write_text("[reale.models]\ndiagonal = my_models:Diagonal\n")
     assert reale("train", toy_folder, "--out", own_package / "run", "--model", "diagonal", "--epochs", 3)[0] == 0
     assert reale("evaluate", own_package / "run", toy_folder)[0] == 0
-
-
-def test_a_model_s_own_code_is_what_it_imports(monkeypatch):
-    monkeypatch.setattr(code, "source_digest", lambda *files: {file.stem for file in files})
-    assert {"m_cp", "m_distmult", "dot_product", "product_training"} <= model_digest("m-cp")
-    assert not {"hype", "reale", "reale_training", "base"} & model_digest("m-cp")
 
 
 def test_the_conda_environment_has_the_pinned_versions():

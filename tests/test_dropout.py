@@ -6,13 +6,23 @@ import numba
 import numpy as np
 import pytest
 import torch
-from helpers import KEY, assert_same_gradients, batch_for, fused_gradients, random_facts, random_model, tensor_gradients
+from helpers import (
+    KEY,
+    assert_same_gradients,
+    batch_for,
+    fused_gradients,
+    plain_copy,
+    random_facts,
+    random_model,
+    tensor_gradients,
+)
 
+from reale.backends.choice import step_for
+from reale.backends.fused_step import UNUSED
 from reale.kernels.functions import dropout, noise_key
 from reale.kernels.lanes import LANES, aligned_zeros, lane_numbers, row
 from reale.kernels.lookups import LookupDots
 from reale.models.layers import Dropout
-from reale.training.fused_step import UNUSED
 
 
 @numba.njit
@@ -42,7 +52,7 @@ class FixedMask(torch.nn.Module):
 def test_reale_s_fused_dropout_equals_plain_dropout_under_the_same_masks(settings):
     model = random_model(negatives=2, input_dropout=0.25, hidden_dropout=0.4, **settings)
     batch = batch_for(model, random_facts(30))
-    form, plain = model.fused_form(), copy.deepcopy(model)
+    form, plain = step_for(model, None).form, plain_copy(model)
     columns, layout = form.entities.columns, form.layout
     lanes = np.argsort(columns)[(columns == UNUSED).sum() :]
     plain.input_dropout = FixedMask(
@@ -66,14 +76,16 @@ def test_dropout_masks_are_fair_and_independent():
 
 
 @pytest.mark.parametrize("key", ["m-distmult", "m-cp", "hsimple", "m-transh"])
-def test_fused_dropout_draws_a_mask_for_each_score(key, as_on_a_gpu):
+def test_fused_dropout_draws_a_mask_for_each_score(key, request):
     model = random_model(key, negatives=2, dropout=0.2)
     batch, plain = batch_for(model, random_facts(30)), copy.deepcopy(model)
     scores = [(83 * (7 if key == "m-cp" else 1) + fact, score) for fact in range(30) for score in range(1 + 7 * 2)]
     plain.dropout = plain.candidate_dropout = FixedMask(
         [dropout_factors(3, KEY, *score, LANES, 0.2)[:40] for score in scores]
     )
-    assert_same_gradients(fused_gradients(model, batch), tensor_gradients(plain, batch))
+    fused = fused_gradients(model, batch)
+    request.getfixturevalue("as_on_a_gpu")  # which, like the fused step, masks HSimplE's candidates before rotating
+    assert_same_gradients(fused, tensor_gradients(plain, batch))
 
 
 def test_tensor_dropout_keeps_the_mean():

@@ -1,64 +1,97 @@
-"""Finished runs are reused as long as ENGINE_VERSION stands, so the engine's numbers must stand too.
+"""Finished runs are reused for as long as their model's revision stands, so its numbers must stand too.
 
-If a change to shared code is meant to move them, raise ENGINE_VERSION and put the new numbers under the new
-version. Edit a version's numbers only when a model's own code has changed, which retrains it anyway.
+If a change is meant to move them, raise `revision` in each model that fails here (or DATA_REVISION), and run
+`python tests/test_golden.py`. It adds the numbers of new revisions and new models, and never replaces any.
 """
+
+import json
+import sys
+import tempfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import SMALL
+import torch
+from helpers import ROOT, code_blocks, quick, train
 
 from reale.algebra.generator import synthesize
-from reale.data.loading import load_dataset
+from reale.data.facts import Dataset
 from reale.data.split import training_data
-from reale.ranking.evaluation import evaluate
-from reale.ranking.metrics import summarise
-from reale.runs import Run
-from reale.training.trainer import train
-from reale.version import ENGINE_VERSION
+from reale.engine.metrics import summarise
+from reale.experiment.sources import DATA_REVISION
+from reale.registry import BUILT_IN_MODELS
+from reale.runs.evaluation import evaluate
+from reale.runs.revisions import revision_of
+from reale.runs.run import Run
 
-GOLDEN = {
-    1: {
-        "data": ["5f0a1480b01e", "571e9e7deb50", "55b29ccf02a4"],
-        "fused": [3.1144, 2.2761, 0.13954, 0.080943],
-        "fused with dropout": [4.2378, 3.0869, 0.1262, 0.093422],
-        "tensor": [3.1144, 2.86, 0.13116, 0.1148],
-        "lookups": [3.1134, 3.1119, 0.12378, 0.09226],
-        "shared softmax": [8.044, 7.9639, 0.083514, 0.1508],
-        "filtered hinge": [1.3281, 1.2777, 0.11204, 0.084684],
-        "role logistic": [1.3911, 1.3697, 0.11567, 0.083861],
-        "adversarial": [14.248, 14.167, 0.1445, 0.1636],
-    }
-}
-# Between them, these use every sampler, loss, optimiser and step.
-RECIPES = {
-    "fused": ("reale", {"epochs": 100}),
+GOLDEN_FILE = ROOT / "tests/golden.json"
+# Every model with its defaults, and then every other sampler, loss, step and part.
+RECIPES = {key: (key, {}) for key in BUILT_IN_MODELS} | {
+    "fused, at length": ("reale", {"epochs": 100}),
     "fused with dropout": ("reale", {"epochs": 100, "input_dropout": 0.25, "hidden_dropout": 0.4}),
-    "tensor": ("reale", {"epochs": 30, "fast": False}),
-    "lookups": ("hype", {"epochs": 3, "lr": 0.01}),
-    "shared softmax": ("m-cp", {"epochs": 3, "loss": "shared_softmax", "shared_negatives": 16}),
-    "filtered hinge": ("rae", {"epochs": 3}),
-    "role logistic": ("nalp", {"epochs": 3, "sampler": "role"}),
-    "adversarial": ("boxe", {"epochs": 3, "temperature": 2}),
+    "plain": ("reale", {"epochs": 30, "fast": False}),
+    "shared softmax": ("m-cp", {"loss": "shared_softmax", "shared_negatives": 16}),
+    "role logistic": ("nalp", {"sampler": "role"}),
+    "adversarial": ("boxe", {"temperature": 2}),
+    "hybrid with ReAlE": ("hybrid", {"embedding": "reale"}),
+    "a user's model": ("golden_models:Diagonal", {}),
 }
 
 
-def test_generated_and_split_data(toy_folder):
-    toy = load_dataset(toy_folder)
-    datasets = toy, synthesize(like=toy, elementary=5), training_data(load_dataset(toy_folder / "train.txt"), seed=0)
-    assert [dataset.digest() for dataset in datasets] == GOLDEN[ENGINE_VERSION]["data"], __doc__
+def toy():
+    return synthesize(entities=40, relations=[(2, 0.04), (2, 0.04), (3, 0.001)], derived=9, seed=3)
 
 
-def numbers_of(name, toy, folder):
+def hard():
+    """It has every kind of rule, and enough validation facts to fit a combiner on."""
+    return synthesize(hard=True, entities=300, relations=[(2, 0.004)] * 3 + [(3, 1.5e-5)] * 3, derived=16)
+
+
+def data_hashes():
+    one_file = Dataset(toy().vocabulary, {"all": toy().splits["train"]})
+    return [data.digest() for data in (toy(), hard(), synthesize(like=toy(), elementary=5), training_data(one_file, 0))]
+
+
+def measure(name, folder):
+    """The revision, and the first and last loss with the validation and test MRR."""
     key, settings = RECIPES[name]
-    record = train(toy, folder, key, SMALL | settings)
-    losses = pd.read_csv(folder / "history.csv")["loss"]
-    return [losses.iloc[0], losses.iloc[-1], record.valid["mrr"], summarise(evaluate(Run.load(folder), toy))["mrr"]]
+    data = hard() if key in ("rules", "hybrid") else toy()
+    (folder / "golden_models.py").write_text(code_blocks("docs/adding-a-model.md", "python")[0])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        patch.delitem(sys.modules, "golden_models", raising=False)
+        record = train(data, folder / "run", key, quick(key, **settings), device="cpu")
+        test, revision = summarise(evaluate(Run.load(folder / "run", key), data)), revision_of(key).partition("+")[0]
+    losses = pd.read_csv(folder / "run/history.csv")["loss"].tolist()
+    return revision, {"losses": losses[:1] + losses[-1:], "mrr": [record.valid["mrr"], test["mrr"]]}
+
+
+def golden(name, revision):
+    numbers = json.loads(GOLDEN_FILE.read_text()).get(name, {})
+    assert revision in numbers, __doc__
+    return numbers[revision]
+
+
+def test_generated_and_split_data():
+    assert data_hashes() == golden("data", str(DATA_REVISION)), __doc__
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_losses_and_metrics(toy_folder, tmp_path, name):
-    numbers, golden = numbers_of(name, load_dataset(toy_folder), tmp_path), GOLDEN[ENGINE_VERSION][name]
+def test_losses_and_metrics(name, tmp_path):
+    revision, numbers = measure(name, tmp_path)
     # The slack is for processors that round differently, which can swap two close candidates.
-    assert numbers[:2] == pytest.approx(golden[:2], rel=2e-4), __doc__
-    assert numbers[2:] == pytest.approx(golden[2:], rel=5e-3), __doc__
+    assert numbers["losses"] == pytest.approx(golden(name, revision)["losses"], rel=2e-4), __doc__
+    assert numbers["mrr"] == pytest.approx(golden(name, revision)["mrr"], rel=5e-3), __doc__
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    stored = json.loads(GOLDEN_FILE.read_text())
+    stored.setdefault("data", {}).setdefault(str(DATA_REVISION), data_hashes())
+    for name in RECIPES:
+        with tempfile.TemporaryDirectory() as scratch:
+            revision, numbers = measure(name, Path(scratch))
+        rounded = {kind: [float(f"{value:.6g}") for value in values] for kind, values in numbers.items()}
+        stored.setdefault(name, {}).setdefault(revision, rounded)
+    lines = (f" {json.dumps(name)}: {json.dumps(revisions)}" for name, revisions in stored.items())
+    GOLDEN_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -5,21 +5,19 @@ import copy
 import numpy as np
 import pytest
 import torch
-from helpers import SMALL, random_facts, random_model, tensors
+from helpers import SMALL, random_facts, random_model, ranks_of, tensors, train
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from reale.backends.choice import backend_for, step_for
+from reale.backends.losses import fact_losses
+from reale.backends.tensor_step import GraphStep, TensorStep
 from reale.data.loading import load_dataset
-from reale.models import PAPER_MODELS
-from reale.ranking.evaluation import evaluate
-from reale.ranking.evaluator import rank
-from reale.ranking.metrics import summarise
-from reale.ranking.queries import pose_queries
-from reale.runs import Run
-from reale.training.driver import make_step, train_epoch
-from reale.training.losses import fact_losses
-from reale.training.tensor_step import GraphStep, TensorStep
-from reale.training.trainer import train
+from reale.engine.metrics import summarise
+from reale.engine.training import train_epoch
+from reale.registry import PAPER_MODELS
+from reale.runs.evaluation import evaluate
+from reale.runs.run import Run
 
 RECIPES = [
     *((key, {}) for key in [*PAPER_MODELS, "rolenet"]),
@@ -48,11 +46,12 @@ class Recorder(TorchDispatchMode):
 def step_on_meta(key, settings):
     """Setting up may look at values, so it happens on the CPU."""
     model, facts = random_model(key, **settings).train(), random_facts(50)
-    step = TensorStep(model, facts)
+    step = TensorStep(backend_for(model), facts)
     model.to("meta")
     for owner in (step, step.sampler):
         vars(owner).update(tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), vars(owner)))
-    step.optimizer = type(step.optimizer)(model)
+    # PyTorch's optimisers count their steps on the host, unless the device is really CUDA.
+    step.optimizer.step = model.zero_grad
     return step
 
 
@@ -80,10 +79,10 @@ def test_that_check_finds_waits_and_host_tensors(fault, as_on_a_gpu):
 
 @every_recipe
 def test_a_loss_has_no_graph_break(key, settings, as_on_a_gpu):
-    step = TensorStep(random_model(key, **settings).train(), random_facts(9))
+    step = TensorStep(backend_for(random_model(key, **settings).train()), random_facts(9))
     torch.compiler.reset()
     losses = torch.compile(fact_losses, fullgraph=True, backend="eager")(
-        step.model, step.sampler.draw(step.relation, step.entities)
+        step.backend, step.sampler.draw(step.relation, step.entities)
     )
     assert losses.shape == (9,)
 
@@ -93,7 +92,7 @@ def test_a_loss_has_no_graph_break(key, settings, as_on_a_gpu):
 def test_a_replayed_graph_trains_as_the_tensor_step_does(key, settings):
     model, facts = random_model(key, scale=0.2, batch_size=16, lr=0.003, **settings).cuda(), random_facts(200)
     twin = copy.deepcopy(model)
-    graph_step, tensor_step = make_step(model, facts), TensorStep(twin, facts)
+    graph_step, tensor_step = step_for(model, facts), TensorStep(backend_for(twin), facts)
     for epoch in range(3):
         assert train_epoch(model, graph_step, 0, epoch) == pytest.approx(
             train_epoch(twin, tensor_step, 0, epoch), rel=0.05
@@ -105,10 +104,10 @@ def test_a_replayed_graph_trains_as_the_tensor_step_does(key, settings):
 @pytest.mark.parametrize("key", [*PAPER_MODELS, "rolenet"])
 def test_a_gpu_scores_and_ranks_as_the_cpu_does(key):
     model, facts = random_model(key, scale=0.3), random_facts(40)
-    on_gpu, queries = copy.deepcopy(model).cuda(), pose_queries(facts, random_facts(900, seed=1))
+    on_gpu, known = copy.deepcopy(model).cuda(), random_facts(900, seed=1)
     scores = on_gpu(*(tensor.cuda() for tensor in tensors(facts))).cpu()
     torch.testing.assert_close(scores, model(*tensors(facts)), rtol=1e-3, atol=1e-3)
-    assert np.mean(rank(on_gpu, queries)["rank"] == rank(model, queries)["rank"]) > 0.95
+    assert np.mean(ranks_of(on_gpu, facts, known)["rank"] == ranks_of(model, facts, known)["rank"]) > 0.95
 
 
 @needs_cuda

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import SMALL, labelled, random_facts, random_model, tensors
+from helpers import SMALL, labelled, quick, random_facts, random_model, tensors, vocabulary_of
 
 import reale
 from reale.algebra import operations as op
 from reale.algebra.definitions import world_of
+from reale.backends.choice import backend_for
 from reale.data.facts import Facts
-from reale.ranking.evaluator import scorer_of
 from reale.rules import proposals
 from reale.rules.combiner import Combiner, Shortlists
 from reale.rules.features import FEATURES
@@ -93,7 +93,7 @@ def test_a_hub_s_proposals_are_bounded():
         np.arange(count, dtype=np.int32) % 500,
         np.c_[np.zeros(count), np.ones(count), np.arange(count) + 2].astype(np.int32),
     )
-    links = Graph(facts, count + 2).links
+    links = Graph(facts, vocabulary_of(count + 2, [3] * 500)).links
     found = proposals.propose(links, proposals.Workspace.make(links), 0, np.array([0, 1, 2], np.int32), 2, True)
     assert 0 < found <= proposals.MOST_PROPOSALS
 
@@ -115,7 +115,7 @@ def test_likeness_follows_its_definition():
         return np.stack([every.max(1), sum(group.mean(1) for group in groups) / 2, np.log1p(every.sum(1))], 1)
 
     query, candidates = entities[0], np.arange(count)
-    [described] = Likeness(Graph(facts, count)).describe(
+    [described] = Likeness(Graph(facts, vocabulary_of(count, [3]))).describe(
         unit_vectors(vectors), facts[:1], np.array([1]), candidates[None]
     )
     for x in candidates:
@@ -125,19 +125,18 @@ def test_likeness_follows_its_definition():
 
 
 @torch.no_grad()
-def test_rolenet_s_query_ignores_the_open_entity_and_its_paths_agree(request):
+def test_rolenet_s_query_ignores_the_open_entity_and_its_paths_agree():
     model, facts = random_model("rolenet", scale=0.3), random_facts(30)
     relation, entities = tensors(facts)
     position = torch.tensor(np.random.default_rng(0).integers(facts.arity))
-    scores = model.candidate_scorer()(relation, entities, position)
-    request.getfixturevalue("as_on_a_gpu")
+    scores = backend_for(model).scorer().score(facts, position.numpy())
     queries = model.fold(relation, entities.scatter(1, position[:, None], 5))[0][torch.arange(30), position]
     torch.testing.assert_close(scores, queries @ model.entities.weight.T, rtol=1e-3, atol=1e-3)
 
 
 @torch.no_grad()
 def scores_of(run, facts):
-    return scorer_of(run.model)(*tensors(facts), torch.zeros(len(facts), dtype=torch.long))
+    return run.predictor.scorer().score(facts, np.zeros(len(facts), int))
 
 
 @pytest.mark.parametrize("model", ["rules", "hybrid"])
@@ -146,7 +145,7 @@ def test_no_score_depends_on_test_facts_and_a_saved_run_keeps_them_all(model, ha
     other = replace(
         hard, splits=hard.splits | {"test": Facts(test.relation, np.c_[test.entities[::-1, :1], test.entities[:, 1:]])}
     )
-    a, b = reale.train(hard, tmp_path, model=model, **QUICK), reale.train(other, model=model, **QUICK)
+    a, b = reale.train(hard, tmp_path, model=model, **quick(model)), reale.train(other, model=model, **quick(model))
     assert torch.equal(scores_of(a, test), scores_of(b, test)) and a.record.valid == b.record.valid
     assert torch.equal(scores_of(a, test), scores_of(reale.load(tmp_path), test))
 
@@ -158,7 +157,7 @@ def test_the_combiner_is_judged_on_facts_that_it_was_not_fitted_on(hard):
     assert fitted.model.combiner.last.any() and not plain.model.combiner.last.any()
     assert (
         reale.evaluate(fitted)["mrr"]["all"]
-        > reale.evaluate(replace(fitted, model=fitted.model.embedding))["mrr"]["all"] + 0.2
+        > reale.evaluate(replace(fitted, predictor=fitted.predictor.embedding))["mrr"]["all"] + 0.2
     )
 
 
@@ -205,7 +204,9 @@ def test_an_embedding_alone_says_so(toy_folder):
     assert set(answers["basis"]) == {"only the embedding"}
 
 
-@pytest.mark.parametrize("facts", [[("r", "a")], [("r", "a", "a"), ("s", *map(str, range(32)))]])
-def test_the_smallest_and_the_widest_data(facts):
-    run = reale.train({"train": facts, "valid": facts}, **QUICK)
-    assert run.record.valid["mrr"] == 1 and reale.score(run, facts)["score"].tolist() == [0] * len(facts)
+@pytest.mark.parametrize("arity", [2, 10])
+def test_a_missing_copy_is_found_at_the_smallest_and_the_widest_arity_of_rules(arity):
+    rows = [[f"e{row}.{place}" for place in range(arity)] for row in range(20)]
+    facts = [(relation, *row) for row in rows for relation in ("original", "copy")]
+    run = reale.train({"train": facts[:-1], "test": facts[-1:]}, **QUICK)
+    assert reale.ranks(run)["rank"].tolist() == [1] * arity

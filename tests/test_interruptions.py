@@ -6,23 +6,24 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import SMALL
+import torch
+from helpers import SMALL, train
 
+import reale
 from reale.data.loading import load_dataset
-from reale.models import installed_models
-from reale.runs import Run
-from reale.training import driver
-from reale.training.trainer import train
+from reale.engine import training
+from reale.registry import installed_models
+from reale.runs.run import Run
 
 SETTINGS = SMALL | {"epochs": 7, "validate_every": 2}
 # The server imports torch once, and has run none of it when it forks.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["reale.training.trainer"])
+processes.set_forkserver_preload(["reale.runs.trainer"])
 
 
 def train_until(data, folder, key, number, function, calls, checkpoint_seconds):
-    """Train, and get the signal during a call of one of the driver's functions."""
-    original, seen = getattr(driver, function), []
+    """Train, and get the signal during a call of one of the engine's functions."""
+    original, seen = getattr(training, function), []
 
     def signalled(*arguments):
         seen.append(None)
@@ -30,9 +31,12 @@ def train_until(data, folder, key, number, function, calls, checkpoint_seconds):
             os.kill(os.getpid(), number)
         return original(*arguments)
 
-    setattr(driver, function, signalled)
-    driver.torch.set_num_threads(1)
-    train(load_dataset(data), folder, key, SETTINGS, device="cpu", checkpoint_seconds=checkpoint_seconds)
+    setattr(training, function, signalled)
+    torch.set_num_threads(1)
+    try:
+        train(load_dataset(data), folder, key, SETTINGS, device="cpu", checkpoint_seconds=checkpoint_seconds)
+    except KeyboardInterrupt:
+        os._exit(128 + signal.SIGINT)
 
 
 def interrupt(data, folder, key="reale", number=signal.SIGKILL, function="train_epoch", calls=4, checkpoint_seconds=0):
@@ -109,3 +113,10 @@ def test_dropped_weights_are_trained_again_under_the_same_record(toy_folder, tmp
     Path(tmp_path, "weights.safetensors").unlink()
     train(load_dataset(toy_folder), tmp_path, "reale", SETTINGS)
     assert result(tmp_path) == before and Run.load(tmp_path).record == record
+
+
+def test_ctrl_c_reaches_the_caller_as_a_keyboard_interrupt(toy_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "train_epoch", lambda *_: signal.raise_signal(signal.SIGINT) or 1.0)
+    with pytest.raises(KeyboardInterrupt):
+        reale.train(toy_folder, tmp_path, model="reale", **SETTINGS)
+    assert list(tmp_path.glob("checkpoint-*")) and signal.getsignal(signal.SIGINT) is signal.default_int_handler

@@ -1,7 +1,9 @@
 import numba
 import numpy as np
 import torch
+from numba.core import caching
 
+from reale.kernels.compiler import compiled
 from reale.kernels.dot import MatrixProduct, dot_products, in_blocks
 from reale.kernels.functions import exp
 from reale.kernels.lanes import LANES, aligned_zeros, floats, load, row, store
@@ -70,3 +72,12 @@ def test_the_rivals_log_sum_has_pytorch_s_values_and_gradients():
             atol=1e-3,
             rtol=1e-3,
         )
+
+
+def test_kernels_compile_where_no_cache_folder_is_writable(monkeypatch):
+    def double(values):
+        values[0] *= 2
+
+    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
+    compiled(double)(values := np.ones(1))
+    assert values[0] == 2

@@ -2,12 +2,12 @@ import json
 
 import pytest
 import yaml
-from helpers import ROOT, write_facts
+from helpers import ROOT, code_blocks, write_facts
 
 from reale.errors import RealeError
 from reale.experiment import jobs
-from reale.experiment import plan as planning
 from reale.experiment.plan import Plan
+from reale.registry import model_class
 
 
 @pytest.fixture
@@ -43,11 +43,26 @@ def test_a_trial_is_identified_by_its_values_not_their_spelling_or_neighbours(co
     assert before < Plan(config).trials.keys()
 
 
-@pytest.mark.parametrize(("name", "value"), [("ENGINE_VERSION", -1), ("model_digest", lambda key: "edited")])
-def test_code_is_part_of_a_trial_s_identity(config, monkeypatch, name, value):
+def test_a_model_s_revision_is_part_of_a_trial_s_identity(config, monkeypatch):
     before = Plan(config).trials.keys()
-    monkeypatch.setattr(planning, name, value)
+    monkeypatch.setattr(model_class("reale"), "revision", 99)
     assert not before & Plan(config).trials.keys()
+
+
+def test_a_user_s_model_is_another_once_any_module_that_it_imports_means_something_else(config, tmp_path, monkeypatch):
+    model = code_blocks("docs/adding-a-model.md", "python")[0]
+    (tmp_path / "helped_models.py").write_text(f"from helping import scales\n{model}")
+    (tmp_path / "helping").mkdir()
+    (tmp_path / "helping/__init__.py").touch()
+    (tmp_path / "helping/scales.py").write_text("from .constants import SCALE\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    config |= {"models": ["helped_models:Diagonal"], "grids": {"helped_models:Diagonal": {}}, "overrides": []}
+
+    def trial_ids(text):
+        (tmp_path / "helping/constants.py").write_text(text)
+        return Plan(config, cache=tmp_path / "cache.json").trials.keys()
+
+    assert trial_ids("SCALE = 1") == trial_ids("# of every score\nSCALE  =  1\n") != trial_ids("SCALE = 2")
 
 
 def test_own_data_is_identified_by_its_content(config, tmp_path):

@@ -2,15 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import SHAPE, brute_force_ranks, random_facts, random_model
+from helpers import SHAPE, brute_force_ranks, random_facts, random_model, ranks_of
 
+from reale.backends import devices
 from reale.data.facts import ABSENT, Dataset, Facts
+from reale.engine.metrics import summarise
 from reale.errors import NonFiniteError
 from reale.models.base import Model, Shape
-from reale.ranking import evaluator
-from reale.ranking.evaluator import rank
-from reale.ranking.metrics import summarise
-from reale.ranking.queries import pose_queries
 from reale.settings import Settings
 
 
@@ -28,11 +26,11 @@ class Coarse(Model):
 @pytest.mark.parametrize("fast", [True, False])
 @pytest.mark.parametrize("seed", range(4))
 def test_ranks_equal_brute_force_with_ties_repeats_and_shared_queries(seed, fast, monkeypatch):
-    monkeypatch.setattr(evaluator, "MOST_QUERIES", 32)
+    monkeypatch.setattr(devices, "CPU_ROOM", devices.CPU_ROOM._replace(queries=32))
     entities = [3, 17, 21, 48][seed]
     facts, known = random_facts(60, seed, entities), random_facts(400, seed + 100, entities)
     model = Coarse(Shape(entities, SHAPE.relations, SHAPE.arity), fast)
-    np.testing.assert_array_equal(rank(model, pose_queries(facts, known)), list(brute_force_ranks(model, facts, known)))
+    np.testing.assert_array_equal(ranks_of(model, facts, known), list(brute_force_ranks(model, facts, known)))
 
 
 @pytest.mark.parametrize("scale", [0.5, 60])
@@ -40,17 +38,17 @@ def test_ranks_equal_brute_force_with_ties_repeats_and_shared_queries(seed, fast
 def test_identical_candidates_tie_exactly_wherever_they_stand(scale):
     model, facts = random_model(scale=scale), random_facts(1, seed=4)
     model.entities[:] = model.entities[0].clone()
-    ranks = rank(model, pose_queries(facts, facts))
+    ranks = ranks_of(model, facts, facts)
     assert set(ranks["rank"]) == {SHAPE.entities}
     assert set(ranks["mean_tie_rank"]) == {(1 + SHAPE.entities) / 2}
 
 
 def test_ranks_do_not_depend_on_threads(monkeypatch):
-    monkeypatch.setattr(evaluator, "MOST_QUERIES", 32)
-    model, queries = random_model(), pose_queries(random_facts(200), random_facts(1))
-    alone = rank(model, queries)
+    monkeypatch.setattr(devices, "CPU_ROOM", devices.CPU_ROOM._replace(queries=32))
+    model, queries = random_model(), (random_facts(200), random_facts(1))
+    alone = ranks_of(model, *queries)
     torch.set_num_threads(3)
-    pd.testing.assert_frame_equal(rank(model, queries), alone)
+    pd.testing.assert_frame_equal(ranks_of(model, *queries), alone)
     assert torch.get_num_threads() == 3
 
 
@@ -61,7 +59,7 @@ def test_one_non_finite_candidate_is_an_error(entity, fast):
     model, facts = random_model(fast=fast), Facts(np.array([1]), np.array([[5, 6]]))
     model.entities[entity, 3, 0] = torch.nan
     with pytest.raises(NonFiniteError):
-        rank(model, pose_queries(facts, facts))
+        ranks_of(model, facts, facts)
 
 
 @torch.no_grad()
@@ -69,7 +67,7 @@ def test_an_overflowing_score_is_an_error():
     model, facts = random_model(nonlinearity="exponent"), random_facts(5)
     model.biases += 100
     with pytest.raises(NonFiniteError):
-        rank(model, pose_queries(facts, facts))
+        ranks_of(model, facts, facts)
 
 
 def test_only_the_test_filter_holds_test_facts():

@@ -8,6 +8,7 @@ import torch
 from helpers import (
     assert_same_gradients,
     batch_for,
+    candidate_scores,
     fused_gradients,
     random_facts,
     random_model,
@@ -16,7 +17,6 @@ from helpers import (
 )
 
 from reale.data.facts import ABSENT
-from reale.models.base import Model
 
 SIGMA = {"sigmoid": lambda z: 1 / (1 + math.exp(-z)), "tanh": math.tanh, "exponent": math.exp}
 SHAPES = [
@@ -52,9 +52,7 @@ def test_plain_scores_are_equation_2(settings):
 @pytest.mark.parametrize("settings", [*SHAPES, {"dim": 35, "window": 1, "nonlinearity": "tanh"}, {"dim": 200}])
 @torch.no_grad()
 def test_compiled_candidate_scores_equal_plain_ones(settings, scale):
-    model, facts = random_model(scale=scale, **settings), random_facts(40)
-    query = *tensors(facts), torch.tensor(np.random.default_rng(0).integers(facts.arity))
-    plain, fast = Model.candidate_scorer(model)(*query), model.candidate_scorer()(*query)
+    plain, fast = candidate_scores(random_model(scale=scale, **settings), random_facts(40))
     fast, plain = fast.clamp(max=1e38), plain.clamp(max=1e38)  # the two overflow a hair apart
     torch.testing.assert_close(fast, plain, rtol=2e-5 * max(1, scale), atol=2e-5 * max(1, scale))
 

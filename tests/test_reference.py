@@ -14,6 +14,13 @@ from reale.report.outcomes import load_outcomes
 REFERENCE = ROOT / "results/reference"
 
 
+def plan_for(name):
+    utils = pytest.importorskip("snakemake.utils")
+    config, changes = (yaml.safe_load((ROOT / f"config/{file}.yaml").read_text()) for file in ("config", name))
+    utils.update_config(config, changes)
+    return Plan(config | {"results": str(REFERENCE)})
+
+
 def test_the_tables_follow_from_the_records(tmp_path):
     pytest.importorskip("matplotlib")
     for name in ("runs", "searches"):
@@ -26,10 +33,7 @@ def test_the_tables_follow_from_the_records(tmp_path):
 
 
 def test_the_tuned_config_has_one_trial_for_each_cell_and_it_is_the_recorded_winner():
-    utils = pytest.importorskip("snakemake.utils")
-    config, tuned = (yaml.safe_load((ROOT / f"config/{name}.yaml").read_text()) for name in ("config", "tuned"))
-    utils.update_config(config, tuned)
-    plan = Plan(config)
+    plan = plan_for("tuned")
     trials = {cell[:4]: plan.searches[cell.search].trials for cell in plan.cells}
     assert {len(search) for search in trials.values()} == {1}
 
@@ -38,3 +42,9 @@ def test_the_tuned_config_has_one_trial_for_each_cell_and_it_is_the_recorded_win
     assert measured
     for outcome in measured:
         assert trials[outcome.cell[:4]] == [outcome.tested[0].folder.parent.name], outcome.cell
+
+
+def test_the_reference_config_finds_every_run_and_search_whichever_release_named_them():
+    plan = plan_for("reference")
+    assert {folder.name for folder in REFERENCE.glob("runs/*/*/*")} <= set(plan.trials)
+    assert {path.parent.name for path in REFERENCE.glob("searches/*/*/*/result.json")} <= set(plan.searches)

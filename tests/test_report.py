@@ -1,12 +1,17 @@
 """The report's statistics and verdicts, on figures whose answers are known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from reale import registry
 from reale.data.facts import ABSENT, Facts
 from reale.experiment.plan import Cell
 from reale.experiment.testing import overlaps
+from reale.registry import BUILT_IN_MODELS
+from reale.report import figures
 from reale.report.claims import claims
 from reale.report.formats import CutShort, Table
 from reale.report.outcomes import Outcome, StoredRun
@@ -41,17 +46,17 @@ def test_holm_s_correction():
     )
 
 
-def verdict(table, figures, p=0.001):
+def verdict(table, mrrs, p=0.001):
     keys = {"table": table, "dataset": "data", "metric": "mrr"}
-    places = [(key, "all") if table == "table4" else ("reale", key) for key in figures]
-    measured = pd.DataFrame(places, columns=["model", "group"]).assign(**keys, measured=list(figures.values()))
+    places = [(key, "all") if table == "table4" else ("reale", key) for key in mrrs]
+    measured = pd.DataFrame(places, columns=["model", "group"]).assign(**keys, measured=list(mrrs.values()))
     measured["is_cut_short"] = False
     [row] = claims(measured, measured.assign(p=p).reindex(columns=COLUMNS), pd.DataFrame()).rows
     return row["", "Verdict"]
 
 
 @pytest.mark.parametrize(
-    ("table", "figures", "p", "expected"),
+    ("table", "mrrs", "p", "expected"),
     [
         ("table4", {"reale": 0.5, "hype": 0.4}, 0.001, "holds"),
         ("table4", {"reale": 0.5, "hype": 0.4}, 0.3, "within noise"),
@@ -64,8 +69,8 @@ def verdict(table, figures, p=0.001):
         ("figure3", {"1": 0.1, "10": 0.2, "100": 0.3, "200": 0.4}, None, "does not hold"),
     ],
 )
-def test_a_claim_s_verdict(table, figures, p, expected):
-    assert verdict(table, figures, p) == expected
+def test_a_claim_s_verdict(table, mrrs, p, expected):
+    assert verdict(table, mrrs, p) == expected
 
 
 def test_a_figure_cut_short_has_a_dagger_and_stays_a_number_in_csv(tmp_path):
@@ -84,3 +89,13 @@ def test_a_fact_overlaps_if_it_shares_two_entities_with_one_training_fact():
     train = facts([1, 2, 3], [4, 4, ABSENT], [5, 6, ABSENT])
     test = facts([3, 9, 1], [1, 5, ABSENT], [4, 4, ABSENT], [6, 5, ABSENT], [1, ABSENT, ABSENT])
     assert overlaps(test, train).tolist() == [True, False, False, True, False]
+
+
+def test_figures_take_any_number_of_models(monkeypatch):
+    models = BUILT_IN_MODELS | {f"extra{number}": f"extra:Model{number}" for number in range(30)}
+    for module in (figures, registry):
+        monkeypatch.setattr(module, "BUILT_IN_MODELS", models)
+    run = StoredRun(None, SimpleNamespace(total_seconds=5), {"all": {"mrr": 0.5}}, False)
+    outcomes = [Outcome(Cell("table2", "data", model, "all", model, "", ""), [run], {}) for model in models]
+    [axes] = figures.draw_tradeoff(outcomes).axes
+    assert len({(line.get_color(), line.get_marker()) for line in axes.lines}) == len(models)

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from helpers import random_facts, random_model, tensors
+from helpers import SHAPE, random_facts, random_model, tensors
 
+from reale.backends.choice import backend_for, step_for
+from reale.backends.sampling import Sampler
+from reale.backends.tensor_step import TensorStep
 from reale.data.facts import ABSENT, Facts
 from reale.settings import Settings
-from reale.training.driver import make_step
-from reale.training.sampling import Sampler
-from reale.training.tensor_step import TensorStep
 
 
 def rows(facts):
@@ -15,7 +15,8 @@ def rows(facts):
 
 def corruptions(sampler, facts, entities=83, negatives=5):
     """Each corruption as (fact, position, replacement, corrupted fact)."""
-    batch = Sampler(*tensors(facts), entities, Settings(sampler=sampler, negatives=negatives)).draw(*tensors(facts))
+    shape, settings = SHAPE._replace(entities=entities), Settings(sampler=sampler, negatives=negatives)
+    batch = Sampler(*tensors(facts), shape, settings).draw(*tensors(facts))
     for fact, places, replacements in zip(
         rows(facts), batch.position.tolist(), batch.replacement.tolist(), strict=True
     ):
@@ -28,7 +29,7 @@ def corruptions(sampler, facts, entities=83, negatives=5):
 
 def test_a_fused_epoch_holds_every_fact_once_in_whole_batches_with_uniform_negatives():
     facts, calls = random_facts(3000), []
-    step = make_step(random_model(negatives=200, batch_size=100), facts)
+    step = step_for(random_model(negatives=200, batch_size=100), facts)
     step.train = lambda *arguments: calls.append(arguments) or 0
     step.train_epoch(np.random.default_rng(0))
     parts, draws, _ = zip(*calls, strict=True)
@@ -40,7 +41,7 @@ def test_a_fused_epoch_holds_every_fact_once_in_whole_batches_with_uniform_negat
 
 def test_a_tensor_epoch_holds_every_fact_once():
     facts, batches = random_facts(250), []
-    step = TensorStep(random_model(batch_size=100), facts)
+    step = TensorStep(backend_for(random_model(batch_size=100)), facts)
     step.train_batch = batches.append
     step.train_epoch(np.random.default_rng(0))
     seen = Facts.concatenate([Facts(batch.relation.numpy(), batch.entities.numpy()) for batch in batches])

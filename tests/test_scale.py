@@ -4,8 +4,9 @@ import sys
 
 import numpy as np
 import pytest
+from helpers import vocabulary_of
 
-from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
+from reale.data.facts import ABSENT, Dataset, Facts
 from reale.data.saving import save_dataset
 
 pytest.importorskip("resource")
@@ -32,7 +33,7 @@ def test_data_of_the_size_and_skew_of_m_fb15k(tmp_path):
     popularity = 1 / np.arange(1, entities + 1)
     cells = random.choice(entities, (len(relation), 5), p=popularity / popularity.sum())
     facts = Facts(relation, np.where(np.arange(5) < arities[relation, None], cells, ABSENT))
-    vocabulary = Vocabulary([f"m.{i}" for i in range(entities)], [f"film*{i}" for i in range(71)], arities.tolist())
+    vocabulary = vocabulary_of(entities, arities)
     splits = {"train": facts[:415_375], "valid": facts[415_375:-38_797], "test": facts[-38_797:]}
     save_dataset(Dataset(vocabulary, splits), tmp_path)
 

@@ -7,11 +7,11 @@ For a new model or format, `python tests/test_stored_runs.py` adds the missing r
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, SMALL
+from helpers import ROOT, quick
 
 import reale
-from reale.models import BUILT_IN_MODELS
-from reale.records import FORMAT_VERSION
+from reale.registry import BUILT_IN_MODELS
+from reale.runs.migration import FORMAT_VERSION
 
 STORED = ROOT / "tests/stored_runs"
 QUERIES = [("sold", "?", "mike", "lamp"), ("bought", "mike", "alex", "?"), ("buyer", "mike", "?")]
@@ -37,6 +37,6 @@ def test_stored_runs_score_as_they_did(key):
 if __name__ == "__main__":
     for key in BUILT_IN_MODELS:
         if not (folder := STORED / f"format{FORMAT_VERSION}" / key).exists():
-            run = reale.train(ROOT / "docs/sales.csv", model=key, epochs=30, **SMALL)
+            run = reale.train(ROOT / "docs/sales.csv", model=key, **quick(key, epochs=30))
             run.save(folder)
             scores(run).to_csv(folder / "scores.csv")

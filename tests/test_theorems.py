@@ -10,12 +10,13 @@ from helpers import random_model
 
 import reale
 from reale.algebra import operations as op
-from reale.algebra.theorems import Guarantee, assign, construct
 from reale.data.facts import Vocabulary
+from reale.data.schema import Schema
 from reale.errors import RealeError
 from reale.models.base import Shape
+from reale.predictors.theorems import Guarantee, assign, construct
 
-NAMES = Vocabulary(list("abcd"), ["p", "q", "s", "t", "u"], [2, 2, 3, 3, 4])
+NAMES = Vocabulary(list("abcd"), Schema.positional(["p", "q", "s", "t", "u"], [2, 2, 3, 3, 4]))
 ARITIES = dict(zip(NAMES.relations, NAMES.arities, strict=True))
 P, Q, S, T = map(op.Relation, "pqst")
 

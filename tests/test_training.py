@@ -7,14 +7,13 @@ import pandas as pd
 import pytest
 import torch
 from filelock import FileLock
-from helpers import SMALL
+from helpers import SMALL, train
 
 from reale.data.loading import load_dataset
+from reale.engine.metrics import summarise
 from reale.errors import RealeError
-from reale.ranking.evaluation import evaluate
-from reale.ranking.metrics import summarise
-from reale.runs import Run
-from reale.training.trainer import train
+from reale.runs.evaluation import evaluate
+from reale.runs.run import Run
 
 
 @pytest.fixture
@@ -92,7 +91,7 @@ def test_the_record_says_how_the_run_was_made(toy, tmp_path):
     record = json.loads((tmp_path / "record.json").read_text())
     identity = record["identity"]
     assert (identity["seed"], identity["data_hash"], identity["settings"]["window"]) == (7, toy.digest(), 2)
-    assert record["format_version"] == 1 and record["hardware"]["processor"] and record["software"]["torch"]
+    assert record["format_version"] == 2 and record["hardware"]["processor"] and record["software"]["torch"]
     assert 0 < record["training_seconds"] < record["total_seconds"]
     assert record["reduced_budget"] == ["epochs 2 of 1000", "dim 40 of 200"]
 
@@ -107,7 +106,7 @@ def test_a_cut_file_in_a_run_is_named(toy, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [('"reale",', '"os:system",'), ('"format_version": 1', '"format_version": 99')]
+    ("old", "new"), [('"reale",', '"os:system",'), ('"format_version": 2', '"format_version": 99')]
 )
 def test_a_record_cannot_name_code_or_a_future_format(toy, tmp_path, old, new):
     train(toy, tmp_path, "reale", SMALL | {"epochs": 1})
@@ -115,3 +114,25 @@ def test_a_record_cannot_name_code_or_a_future_format(toy, tmp_path, old, new):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(RealeError, match=r"if you trust that code|Upgrade"):
         Run.load(tmp_path)
+
+
+@pytest.mark.parametrize(("budget", "epochs"), [(0, 9), (6, 6), (100, 9), (1, 2)])
+def test_a_fact_budget_caps_the_epochs_but_leaves_one_validation(toy, tmp_path, budget, epochs):
+    settings = SMALL | {"epochs": 9, "validate_every": 2, "fact_budget": budget * len(toy.splits["train"])}
+    assert train(toy, tmp_path, "reale", settings).epochs == epochs
+
+
+@pytest.mark.parametrize(
+    ("key", "settings", "message"),
+    [
+        ("hybrid", {"negatives": 5}, "'negatives' has no effect with loss=shared_softmax"),
+        ("rolenet", {"sampler": "role"}, "'sampler' has no effect"),
+        ("reale", {"margin": 1}, "'margin' has no effect with loss=softmax"),
+        ("reale", {"shared_negatives": 9}, "'shared_negatives' has no effect"),
+        ("rules", {"epochs": 5}, "unknown setting 'epochs'"),
+        ("reale", {"patience": 5}, "'patience' has no effect without validation facts"),
+    ],
+)
+def test_a_setting_that_would_have_no_effect_is_refused_by_name(toy, tmp_path, key, settings, message):
+    with pytest.raises(RealeError, match=message):
+        train(replace(toy, splits={"train": toy.splits["train"]}), tmp_path, key, settings)

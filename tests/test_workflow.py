@@ -50,7 +50,7 @@ class Project:
 
     def append(self, path):
         with (self.folder / path).open("a") as file:
-            file.write("EDITED = True\n")
+            file.write("# edited\n")
 
 
 def grid(**changes):
@@ -156,8 +156,15 @@ def test_only_what_an_edit_changes_is_repeated(project):
     project.append("src/reale/report/figures.py")
     jobs = project.pending()
     assert "figure3" in jobs and not {"train", "test"} & set(jobs)
-    project.append("src/reale/models/fast/reale_training.py")
+    model = project.folder / "src/reale/models/reale.py"
+    model.write_text(re.sub(r"revision = \d+", "revision = 99", model.read_text()))
     assert project.pending()["train"] == 4
+
+
+def test_a_comment_in_every_source_file_retrains_nothing(project):
+    for path in project.folder.glob("src/**/*.py"):
+        project.append(path)
+    assert not {"data", "train", "test", "select", "conclude"} & set(project.pending())
 
 
 def test_lost_data_and_lost_bookkeeping_retrain_nothing_and_leave_no_stale_table(project):

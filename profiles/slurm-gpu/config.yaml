@@ -4,6 +4,7 @@ jobs: 200
 retries: 3
 keep-going: true
 rerun-incomplete: true
+rerun-triggers: [mtime]
 scheduler: greedy
 latency-wait: 60
 set-threads:

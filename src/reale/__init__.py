@@ -8,44 +8,16 @@ from reale.version import __version__
 
 if TYPE_CHECKING:
     from reale.algebra.generator import synthesize
-    from reale.api import (
-        derive,
-        embeddings,
-        evaluate,
-        list_rules,
-        load,
-        predict,
-        predict_many,
-        ranks,
-        score,
-        separate,
-        train,
-    )
+    from reale.api import *  # noqa: F403
     from reale.data.inputs import read
 
-__all__ = [
-    "RealeError",
-    "__version__",
-    "derive",
-    "embeddings",
-    "evaluate",
-    "list_rules",
-    "load",
-    "predict",
-    "predict_many",
-    "ranks",
-    "read",
-    "score",
-    "separate",
-    "synthesize",
-    "train",
-]
+WITHOUT_TORCH = {"read": "reale.data.inputs", "synthesize": "reale.algebra.generator"}
+__all__ = ["RealeError", "__version__", "read", "synthesize"]
+__all__ += ["derive", "embeddings", "evaluate", "list_rules", "load", "predict", "predict_many", "ranks"]  # noqa: F405
+__all__ += ["score", "separate", "train"]  # noqa: F405
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'reale' has no attribute '{name}'")
-    return getattr(
-        import_module({"read": "reale.data.inputs", "synthesize": "reale.algebra.generator"}.get(name, "reale.api")),
-        name,
-    )
+    return getattr(import_module(WITHOUT_TORCH.get(name, "reale.api")), name)

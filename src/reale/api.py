@@ -9,26 +9,28 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from reale import prediction
-from reale.algebra import operations, theorems
+from reale.algebra import operations
+from reale.backends.devices import find_device
 from reale.data.facts import Vocabulary
 from reale.data.inputs import Data, cells_of, read, table_of
 from reale.data.reading import FileFormat, normalise
+from reale.data.schema import Schema
 from reale.data.split import training_data
-from reale.devices import find_device
+from reale.engine.metrics import summarise, summarise_by
 from reale.errors import NonFiniteError, RealeError
-from reale.models import DEFAULT_MODEL
 from reale.models.reale import ReAlE
-from reale.models.rules import Rules
-from reale.ranking import evaluation
-from reale.ranking.metrics import summarise, summarise_by
-from reale.records import Derivation, Identity, Record
+from reale.predictors import theorems
+from reale.predictors.embedding import Embedding
+from reale.registry import DEFAULT_MODEL
 from reale.rules.wording import Wording
-from reale.runs import Run
-from reale.training import trainer
+from reale.runs import evaluation, prediction, trainer
+from reale.runs.prediction import Line
+from reale.runs.records import Derivation, Identity, Record
+from reale.runs.revisions import revision_of
+from reale.runs.run import Run
 
 Fact = Sequence[Any]
-Many: TypeAlias = Iterable[Fact | prediction.Line] | pd.DataFrame
+Many: TypeAlias = Iterable[Fact | Line] | pd.DataFrame
 Grouping = Literal["arity", "relation", "position", "operation", "depth"]
 
 
@@ -46,18 +48,10 @@ def train(
 ) -> Run:
     """Train a model. With `out`, it is saved there, and the same call resumes it or loads it."""
     dataset = training_data(read(data), seed, holdout)
+    identity = trainer.identify(dataset, model, settings, seed)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch)
-        record = trainer.train(
-            dataset,
-            folder,
-            model,
-            settings,
-            seed=seed,
-            device=device,
-            checkpoint_seconds=checkpoint_seconds,
-            progress=progress,
-        )
+        record = trainer.train(dataset, folder, identity, device, checkpoint_seconds, progress)
         if record.failure:
             raise NonFiniteError(f"training failed: {record.failure}. Try a lower learning rate")
         return load(folder, model=model, device=device)
@@ -74,9 +68,8 @@ def ranks(
     run: Run, data: Data | None = None, split: str = "test", *, holdout: bool = True, progress: bool = False
 ) -> pd.DataFrame:
     """The filtered rank of every position of every fact. Without `data`, the run's own splits are used."""
-    return evaluation.evaluate(
-        run, run.dataset if data is None else read(data), split, holdout=holdout, progress=progress
-    )
+    dataset = run.dataset if data is None else read(data)
+    return evaluation.evaluate(run, dataset, split, holdout=holdout, progress=progress)
 
 
 def evaluate(
@@ -92,9 +85,8 @@ def predict(
     run: Run, query: Fact, *, top: int = 10, exclude: str | Many = "all", explain: bool = False
 ) -> pd.DataFrame:
     """The best entities for the position written '?' or None, as in `("sold", "drew", "?", "book")`."""
-    return predict_many(run, [prediction.Line(_labels(query))], top=top, exclude=exclude, explain=explain).drop(
-        columns="query"
-    )
+    answers = predict_many(run, [Line(_labels(query))], top=top, exclude=exclude, explain=explain)
+    return answers.drop(columns="query")
 
 
 def predict_many(
@@ -121,9 +113,9 @@ def predict_many(
 
 def list_rules(run: Run, top: int | None = None) -> pd.DataFrame:
     """The rules of a 'rules' or 'hybrid' run, by confidence."""
-    if not isinstance(run.model, Rules):
+    if not (rule_set := run.predictor.rule_set):
         raise RealeError(f"the model '{run.record.identity.model}' has no rules. Train 'rules' or 'hybrid'")
-    return Wording(run.model.rule_set, run.dataset.vocabulary).listing(top)
+    return Wording(rule_set, run.dataset.vocabulary).listing(top)
 
 
 def score(run: Run, facts: Many) -> pd.DataFrame:
@@ -135,7 +127,9 @@ def score(run: Run, facts: Many) -> pd.DataFrame:
 
 def embeddings(run: Run, of: Literal["entities", "relations"] = "entities") -> pd.DataFrame:
     """A row of parameters for each label."""
-    vectors = run.model.entity_vectors() if of == "entities" else run.model.relation_vectors()
+    if not (model := run.predictor.model):
+        raise RealeError(f"the model '{run.record.identity.model}' has no embeddings to export")
+    vectors = model.entity_vectors() if of == "entities" else model.relation_vectors()
     index = pd.Index(getattr(run.dataset.vocabulary, of), name="label")
     return pd.DataFrame(vectors.detach().cpu().numpy(), index, copy=True).rename(columns=str)
 
@@ -144,41 +138,36 @@ def derive(run: Run, name: str, definition: operations.Expression | str) -> tupl
     """A copy of a ReAlE run with one more relation, built without training, and what its scores guarantee."""
     expression, name = operations.parse(definition) if isinstance(definition, str) else definition, normalise(name)
     old = run.dataset.vocabulary
-    if not isinstance(run.model, ReAlE):
+    if type(run.model) is not ReAlE:
         raise RealeError(f"relations can be derived only in the model 'reale', not in '{run.record.identity.model}'")
     if not name or name in old.relations:
         raise RealeError(f"a derived relation needs a new name, not '{name}'")
     # An operand that was itself derived is replaced by its definition, so that the guarantee covers both steps.
-    expression = expression.expanded(
-        {key: operations.parse(earlier.definition) for key, earlier in run.record.derived.items()}
-    )
+    expression = expression.expanded({key: operations.parse(was.definition) for key, was in run.record.derived.items()})
     construction, model = theorems.construct(run.model, old, expression), copy.deepcopy(run.model)
     theorems.assign(model, len(old.relations), construction)
-    vocabulary = Vocabulary(old.entities, [*old.relations, name], [*old.arities, len(construction.weights)])
+    vocabulary = Vocabulary(old.entities, old.schema + Schema.positional([name], [len(construction.weights)]))
     derived = run.record.derived | {name: Derivation(definition=str(expression), guarantee=construction.guarantee)}
-    return Run(
-        run.record.model_copy(update={"derived": derived}), model, replace(run.dataset, vocabulary=vocabulary)
-    ), construction.guarantee
+    record = run.record.model_copy(update={"derived": derived})
+    return Run(record, Embedding(model), replace(run.dataset, vocabulary=vocabulary)), construction.guarantee
 
 
 def separate(facts: Data) -> Run:
     """The ReAlE model of Theorem 1: these facts score at least 3/4, and all others over their labels at most 1/4."""
     dataset = training_data(read(facts), seed=0, holdout=False)
     model = theorems.separating_model(dataset.splits["train"], dataset.vocabulary)
-    return Run(
-        Record.untrained(Identity.now("reale", model.settings.model_dump(), 0, dataset.digest())), model, dataset
-    )
+    settings, revision = model.settings.resolved(), revision_of("reale")
+    identity = Identity(model="reale", settings=settings, seed=0, data_hash=dataset.digest(), revision=revision)
+    return Run(Record.untrained(identity), Embedding(model), dataset)
 
 
 def _labels(fact: Fact) -> list[str | None]:
     return [None if value is None else text for value, text in zip(fact, cells_of(fact), strict=True)] or [""]
 
 
-def _lines(run: Run, facts: Many) -> list[prediction.Line]:
+def _lines(run: Run, facts: Many) -> list[Line]:
     if isinstance(facts, pd.DataFrame):
         table = table_of(facts, FileFormat(), "the DataFrame", run.dataset.vocabulary.relations)
         return prediction.lines_of(table, "the DataFrame")
-    return [
-        fact if isinstance(fact, prediction.Line) else prediction.Line(_labels(fact), f"item {index}: ")
-        for index, fact in enumerate(facts)
-    ]
+    numbered = enumerate(facts)
+    return [fact if isinstance(fact, Line) else Line(_labels(fact), f"item {index}: ") for index, fact in numbered]

@@ -15,10 +15,12 @@ from snakemake.exceptions import WorkflowError
 from reale.errors import RealeError
 from reale.experiment.plan import Plan
 from reale.experiment.resources import memory_mb, minutes
+from reale.experiment.sources import find_source
+from reale.experiment.tables import BROKEN_DOWN, TABULATED
 from reale.files import read_json, source_digest, write_text
 
 try:
-    plan = Plan(config)
+    plan = Plan(config, cache=Path(".snakemake/reale-settings.json"))
 except RealeError as error:
     raise WorkflowError(f"config: {error}") from None
 
@@ -27,8 +29,7 @@ DATA = f"{RESULTS}/data/{{dataset}}/{{data}}"
 TRIAL = f"{RESULTS}/runs/{{dataset}}/{{model}}/{{trial}}"
 RUN = f"{TRIAL}/seed{{seed}}"
 SEARCH = f"{RESULTS}/searches/{{dataset}}/{{model}}/{{search}}"
-TABLES = ["table2", "table3", "table3_hard", "table4", "table5", "beyond"]
-REPORT_CODE = source_digest(SOURCE / "reale/report")
+REPORT_CODE = source_digest(SOURCE / "reale/report", SOURCE / "reale/experiment/tables.py")
 
 
 wildcard_constraints:
@@ -39,15 +40,20 @@ wildcard_constraints:
     search="[0-9a-f]+",
     seed="[0-9]+",
     seeds="[0-9]+",
-    table="|".join(TABLES),
+    table="|".join(TABULATED),
+
+
+@functools.cache
+def source(dataset):
+    return find_source(dataset, config["data"])
 
 
 def statistics_file(dataset):
-    return f"{DATA}/statistics.json".format(dataset=dataset, data=plan.sources[dataset].id)
+    return f"{DATA}/statistics.json".format(dataset=dataset, data=source(dataset).id)
 
 
 def template_data(wildcards):
-    like = plan.sources[wildcards.dataset].parameters.get("like")
+    like = source(wildcards.dataset).parameters.get("like")
     return [ancient(statistics_file(like))] if like else []
 
 
@@ -99,7 +105,7 @@ def cells(*tables):
 
 
 def theorem_cells():
-    return [cell for cell in cells("table3", "table3_hard") if cell.model == "reale"]
+    return [cell for cell in cells(*BROKEN_DOWN) if cell.model == "reale"]
 
 
 def search_files(cells, name="result.json"):

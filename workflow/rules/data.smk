@@ -10,6 +10,6 @@ rule data:
     conda:
         "../../envs/reale.yaml"
     params:
-        source=lambda wildcards: json.dumps(plan.sources[wildcards.dataset].parameters, sort_keys=True),
+        source=lambda wildcards: json.dumps(source(wildcards.dataset).parameters, sort_keys=True),
     shell:
         "python -m reale.experiment data {wildcards.dataset:q} {params.source:q} {output:q} {input:q} 2> {log:q}"

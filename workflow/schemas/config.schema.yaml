@@ -7,7 +7,7 @@ $defs:
   name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]*$"}
   names: {type: array, items: {$ref: "#/$defs/name"}, uniqueItems: true}
   models: {type: array, items: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.:-]*$"}, uniqueItems: true}
-  table: {enum: [table2, table3, table3_hard, table4, table5, figure3, beyond]}
+  table: {type: string}
   count: {type: integer, minimum: 1}
   value: {type: [number, string, boolean]}
   settings: {type: object, additionalProperties: {$ref: "#/$defs/value"}}
@@ -61,7 +61,7 @@ properties:
         relation_column: [path]
   grids:
     type: object
-    additionalProperties: {$ref: "#/$defs/grid", required: [dim, epochs]}
+    additionalProperties: {$ref: "#/$defs/grid"}
   overrides:
     type: array
     items:

@@ -14,13 +14,9 @@ UNRECORDED = ", ...)"  # how a definition ends whose positions the authors' log 
 
 def world_of(facts: Facts, vocabulary: Vocabulary) -> op.World:
     order = np.argsort(facts.relation, kind="stable")
-    parts = np.split(
-        facts.entities[order], np.cumsum(np.bincount(facts.relation, minlength=len(vocabulary.relations)))[:-1]
-    )
-    relations = {
-        name: op.distinct(rows[:, :arity])
-        for name, arity, rows in zip(vocabulary.relations, vocabulary.arities, parts, strict=True)
-    }
+    sizes = np.bincount(facts.relation, minlength=len(vocabulary.relations))
+    parts = zip(vocabulary.relations, vocabulary.arities, np.split(facts.entities[order], sizes.cumsum()), strict=False)
+    relations = {name: op.distinct(rows[:, :arity]) for name, arity, rows in parts}
     return op.World(relations, vocabulary.entity_numbers)
 
 
@@ -40,11 +36,8 @@ def definitions(dataset: Dataset) -> dict[str, op.Expression]:
 def _is_in(definition: op.Expression, world: op.World) -> bool:
     if isinstance(definition, op.Relation):
         return definition.name in world.relations
-    if (
-        isinstance(definition, op.Selection)
-        and isinstance(definition.equals, str)
-        and definition.equals not in world.entities
-    ):
+    constant = definition.equals if isinstance(definition, op.Selection) else None
+    if isinstance(constant, str) and constant not in world.entities:
         return False
     return all(_is_in(operand, world) for operand in definition.operands())
 
@@ -77,10 +70,9 @@ def closure(world: op.World, defined: dict[str, op.Expression], truth: op.World)
         for name, definition in defined.items():
             learn(definition.operands(), definition.implied(world, relations[name]))
             rows = definition.evaluate(world)
-            learn(
-                [op.Relation(name)],
-                [rows[op.is_among(rows, truth.relations[name])] if isinstance(definition, op.Difference) else rows],
-            )
+            if isinstance(definition, op.Difference):
+                rows = rows[op.is_among(rows, truth.relations[name])]
+            learn([op.Relation(name)], [rows])
     return world
 
 
@@ -92,10 +84,7 @@ def ceiling(dataset: Dataset) -> dict[str, float]:
     tested = world_of(dataset.splits["test"], dataset.vocabulary).relations
     counts = {name: (op.is_among(rows, known[name]).sum(), len(rows)) for name, rows in tested.items() if len(rows)}
     table = pd.DataFrame.from_dict(counts, "index", columns=["follow", "facts"]).join(dataset.derivations, how="inner")
-    groups = [
-        table.assign(group="all"),
-        table.assign(group=table["operation"]),
-        table[table["depth"] > 0].assign(group="depth" + table["depth"].astype(str)),
-    ]
+    by_depth = table[table["depth"] > 0].assign(group="depth" + table["depth"].astype(str))
+    groups = [table.assign(group="all"), table.assign(group=table["operation"]), by_depth]
     sums = pd.concat(groups).groupby("group")[["follow", "facts"]].sum()
     return (sums["follow"] / sums["facts"]).to_dict()

@@ -9,6 +9,7 @@ from reale.algebra import operations as op
 from reale.algebra.hypergraph import MOST_RELATIONS, Blueprint, EntityUrn
 from reale.algebra.truth import GroundTruth
 from reale.data.facts import Dataset, Facts, Vocabulary
+from reale.data.schema import Schema
 from reale.data.split import split_dropping_unseen
 from reale.errors import RealeError
 
@@ -85,12 +86,10 @@ def synthesize(
 
     # As in the published set, relations of one entity serve as operands but are in no split.
     tables = list(truth.tables.values())
-    facts = Facts.concatenate(
-        [Facts(np.full(len(rows), number, np.int32), rows) for number, rows in enumerate(tables) if rows.shape[1] > 1]
-    )
+    parts = (Facts(np.full(len(rows), number, np.int32), rows) for number, rows in enumerate(tables))
+    facts = Facts.concatenate([part for part in parts if part.entities.shape[1] > 1])
     splits = split_dropping_unseen(facts, random)
     if not all(splits.values()):
         raise RealeError("these parameters give too few facts for a validation and a test set. Raise a probability")
-    return Dataset(
-        Vocabulary(truth.labels, truth.names, [rows.shape[1] for rows in tables]), splits, truth.derivations()
-    )
+    schema = Schema.positional(truth.names, [rows.shape[1] for rows in tables])
+    return Dataset(Vocabulary(truth.labels, schema), splits, truth.derivations())

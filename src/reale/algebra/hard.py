@@ -30,15 +30,10 @@ def hard_ground_truth(blueprint: Blueprint, derived: int, random: np.random.Gene
         for _ in range(ATTEMPTS_FOR_A_RELATION):
             definition = _draw(kind, truth, 2 * largest, random)
             if definition and definition not in truth.definitions.values():
-                rows, sizes = (
-                    definition.evaluate(truth.world),
-                    [len(part.evaluate(truth.world)) for part in definition.operands()],
-                )
-                if (
-                    2 <= rows.shape[1] <= WIDEST_RESULT
-                    and len(rows) >= largest / 8
-                    and _is_telling(kind, len(rows), sizes)
-                ):
+                rows = definition.evaluate(truth.world)
+                sizes = [len(part.evaluate(truth.world)) for part in definition.operands()]
+                is_of_a_useful_size = 2 <= rows.shape[1] <= WIDEST_RESULT and len(rows) >= largest / 8
+                if is_of_a_useful_size and _is_telling(kind, len(rows), sizes):
                     truth.add(rows, definition)
                     break
     return truth

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reale.algebra.operations import distinct
-from reale.data.facts import ABSENT, MAX_ARITY, Dataset, Facts
+from reale.data.facts import ABSENT, MAX_ARITY, Dataset
 from reale.errors import RealeError
 
 MOST_FACTS = 50_000_000
@@ -32,10 +32,8 @@ class Blueprint(NamedTuple):
             raise RealeError(f"the number of entities must be from 1 to {MOST_ENTITIES:,}, not {entities}")
         for arity, probability in relations:
             if not (1 <= arity <= min(MAX_ARITY, entities) and 0 <= probability <= 1):
-                raise RealeError(
-                    f"relation {arity}:{probability} needs an arity from 1 to {min(MAX_ARITY, entities)} "
-                    "and a probability from 0 to 1"
-                )
+                limits = f"an arity from 1 to {min(MAX_ARITY, entities)} and a probability from 0 to 1"
+                raise RealeError(f"relation {arity}:{probability} needs {limits}")
         tuples = [(math.perm(entities, arity), probability) for arity, probability in relations]
         check_size(sum(count * Fraction(probability) for count, probability in tuples))
         sizes = [random.binomial(n, p) if n < LARGEST_BINOMIAL else random.poisson(n * p) for n, p in tuples]
@@ -44,8 +42,9 @@ class Blueprint(NamedTuple):
     @classmethod
     def like(cls, dataset: Dataset, relations: int, random: np.random.Generator) -> Blueprint:
         """Each relation takes the arity of one of the data set's, and the size of another of that arity."""
-        facts = Facts.concatenate(list(dataset.splits.values()))
-        arities, sizes = np.array(dataset.vocabulary.arities), np.bincount(facts.relation)
+        facts = dataset.known("all")
+        used, sizes = np.unique(facts.relation, return_counts=True)
+        arities = np.array(dataset.vocabulary.arities)[used]
         frequencies = np.bincount(facts.entities[facts.entities != ABSENT])
         chosen = [
             (arity, min(int(random.choice(sizes[arities == arity])), math.perm(len(frequencies), arity)))

@@ -68,9 +68,8 @@ class Expression:
         """The same, with each of these relations replaced by its definition."""
         if isinstance(self, Relation):
             return definitions.get(self.name, self)
-        return type(self)(
-            *(part.expanded(definitions) if isinstance(part, Expression) else part for part in vars(self).values())
-        )
+        parts = vars(self).values()
+        return type(self)(*(part.expanded(definitions) if isinstance(part, Expression) else part for part in parts))
 
     def __str__(self) -> str:
         values = (str(value) if isinstance(value, Expression) else repr(value) for value in vars(self).values())
@@ -148,11 +147,8 @@ class Selection(Expression):
 
     def result_arity(self, *arities: int) -> int | None:
         others = set(range(arities[0])) - {self.position}
-        return (
-            len(others)
-            if len(others) < arities[0] and (isinstance(self.equals, str) or self.equals in others)
-            else None
-        )
+        is_valid = len(others) < arities[0] and (isinstance(self.equals, str) or self.equals in others)
+        return len(others) if is_valid else None
 
 
 @dataclass(frozen=True)
@@ -213,10 +209,8 @@ class Join(Expression):
     right_position: int
 
     def apply(self, world: World, *rows: np.ndarray) -> np.ndarray:
-        keys = [
-            pd.DataFrame({"key": side[:, at]}).reset_index() for side, at in zip(rows, self._positions(), strict=True)
-        ]
-        pairs = keys[0].merge(keys[1], on="key")
+        columns = rows[0][:, self.left_position], rows[1][:, self.right_position]
+        pairs = pd.merge(*(pd.DataFrame({"key": column}).reset_index() for column in columns), on="key")
         return np.c_[rows[0][pairs["index_x"]], np.delete(rows[1], self.right_position, axis=1)[pairs["index_y"]]]
 
     def implied(self, world: World, result: np.ndarray) -> list[np.ndarray | None]:
@@ -224,19 +218,12 @@ class Join(Expression):
         return [distinct(left), distinct(np.insert(rest, self.right_position, left[:, self.left_position], axis=1))]
 
     def result_arity(self, *arities: int) -> int | None:
-        return (
-            sum(arities) - 1
-            if all(0 <= at < arity for at, arity in zip(self._positions(), arities, strict=True))
-            else None
-        )
-
-    def _positions(self) -> tuple[int, int]:
-        return self.left_position, self.right_position
+        is_valid = 0 <= self.left_position < arities[0] and 0 <= self.right_position < arities[1]
+        return sum(arities) - 1 if is_valid else None
 
 
-OPERATIONS: dict[str, type[Expression]] = {
-    kind.operation: kind for kind in (Renaming, Projection, Selection, Union, Difference, Product, Join)
-}
+KINDS: list[type[Expression]] = [Renaming, Projection, Selection, Union, Difference, Product, Join]
+OPERATIONS = {kind.operation: kind for kind in KINDS}
 
 
 def parse(text: str) -> Expression:

@@ -37,16 +37,8 @@ class GroundTruth:
         return op.Relation(name), self.tables[name]
 
     def derivations(self) -> pd.DataFrame:
-        rows = [
-            (
-                name,
-                self.tables[name].shape[1],
-                form.operation,
-                self.depths[name],
-                str(form) if self.depths[name] else "",
-            )
-            for name, form in self.definitions.items()
-        ]
-        return pd.DataFrame(rows, columns=["relation", "arity", "operation", "depth", "definition"]).set_index(
-            "relation"
-        )
+        table = pd.DataFrame(index=pd.Index(self.names, name="relation"))
+        table["arity"] = [rows.shape[1] for rows in self.tables.values()]
+        table["operation"] = [form.operation for form in self.definitions.values()]
+        table["depth"] = list(self.depths.values())
+        return table.assign(definition=[str(form) if form.operands() else "" for form in self.definitions.values()])

@@ -1,36 +1,14 @@
 """The `reale` command."""
 
-import gc
-import logging
-import os
 import sys
-from collections.abc import Callable, Sequence
-from types import ModuleType
+from collections.abc import Sequence
 from typing import NoReturn
 
-from reale.errors import RealeError
-
-
-def guarded(action: Callable[[], None]) -> int:
-    """Run an action as a program: notices go to standard error, and a user's mistake gives no traceback."""
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("reale").setLevel(logging.INFO)
-    try:
-        action()
-    except BrokenPipeError:  # as when the output goes to `head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (RealeError, OSError, MemoryError) as error:
-        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+from reale.cli.parser import build_parser
+from reale.program import exit_with, guarded
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
-    from reale.cli.parser import build_parser
-
     options = build_parser().parse_args(arguments)
 
     def command() -> None:
@@ -41,19 +19,6 @@ def run(arguments: Sequence[str] | None = None) -> int:
     return guarded(command)
 
 
-def exit_with(program: Callable[[], int]) -> NoReturn:
-    # The libraries' million long-lived objects are not garbage, and looking them over takes most of a second.
-    gc.set_threshold(1_000_000)
-    status = program()
-    gc.freeze()
-    sys.exit(status)
-
-
 def main() -> NoReturn:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     exit_with(run)
-
-
-def run_job(jobs: ModuleType) -> NoReturn:
-    """Call the function that the first argument names with the other arguments, as the workflow's rules do."""
-    exit_with(lambda: guarded(lambda: getattr(jobs, sys.argv[1])(*sys.argv[2:])))

@@ -17,15 +17,16 @@ from reale.data.facts import Dataset
 from reale.data.reading import FileFormat, read_facts
 from reale.data.saving import save_dataset
 from reale.data.split import split_dataset
+from reale.engine.metrics import METRICS, summarise, summarise_by
 from reale.errors import RealeError
 from reale.files import csv_cells, csv_text, write_csv
-from reale.ranking.metrics import METRICS, summarise, summarise_by
 from reale.statistics import describe
 
 if TYPE_CHECKING:
-    from reale.prediction import Line
-    from reale.runs import Run
+    from reale.runs.prediction import Line
+    from reale.runs.run import Run
 
+FOUR_DIGITS = "{:.4f}".format
 NUMPY_JSON = orjson.OPT_SERIALIZE_NUMPY
 
 
@@ -36,9 +37,8 @@ def inspect(options: Namespace) -> None:
     for name, value in statistics.items():
         parts = {f"{key}: ": part for key, part in value.items()} if isinstance(value, dict) else {"": value}
         if parts:
-            print(
-                f"{name.replace('_', ' '):<24}" + "   ".join(f"{key}{round(part, 3):,}" for key, part in parts.items())
-            )
+            values = "   ".join(f"{key}{round(part, 3):,}" for key, part in parts.items())
+            print(f"{name.replace('_', ' '):<24}{values}")
 
 
 def split(options: Namespace) -> None:
@@ -55,13 +55,13 @@ def synthesize(options: Namespace) -> None:
 
 
 def train(options: Namespace) -> None:
-    from reale.devices import use_threads
-    from reale.models import model_class
+    from reale.backends.devices import use_threads
+    from reale.registry import parse_settings
 
     use_threads(options.threads)
     settings = {name: getattr(options, name) for name in SETTING_OPTIONS if getattr(options, name) is not None}
     settings |= dict(options.set)
-    model_class(options.model).Settings.parse(settings)  # before the data, which can take a while
+    parse_settings(options.model, settings)  # before the data, which can take a while
     how = {name: getattr(options, name) for name in ("model", "seed", "holdout", "device", "checkpoint_seconds")}
     record = reale.train(_read(options), options.out, **how, **settings).record
     quality = f", with validation MRR {record.valid['mrr']:.4f}" if record.valid else ""
@@ -77,7 +77,7 @@ def evaluate(options: Namespace) -> None:
     if options.json:
         return _print_json({**overall, "by": options.by, "groups": groups} if options.by else overall)
     table = pd.DataFrame([overall, *groups.values()], ["all", *groups]).rename_axis(columns=options.by)
-    print(table[[*METRICS, "mean_tie_mrr", "queries"]].to_string(float_format="{:.4f}".format))
+    print(table[[*METRICS, "mean_tie_mrr", "queries"]].to_string(float_format=FOUR_DIGITS))
 
 
 def predict(options: Namespace) -> None:
@@ -93,18 +93,15 @@ def predict(options: Namespace) -> None:
     elif options.file:
         if options.explain:
             answers["reasons"] = [" | ".join(map(_reason, reasons)) for reasons in answers["reasons"]]
-        sys.stdout.write(
-            csv_text(pd.concat([_shown(lines, numbers, "query").iloc[query].reset_index(drop=True), answers], axis=1))
-        )
+        asked = _shown(lines, numbers, "query").iloc[query].reset_index(drop=True)
+        sys.stdout.write(csv_text(pd.concat([asked, answers], axis=1)))
     elif options.explain:
         for answer in answers.itertuples():
             print(f"{answer.rank}. {answer.entity} ({answer.score:.4f}), from {answer.basis}")
             for reason in answer.reasons:
                 print(f"     {_reason(reason)}")
     else:
-        print(
-            answers.to_string(index=False, float_format="{:.4f}".format) if len(answers) else "every entity is excluded"
-        )
+        print(answers.to_string(index=False, float_format=FOUR_DIGITS) if len(answers) else "every entity is excluded")
 
 
 def score(options: Namespace) -> None:
@@ -154,7 +151,7 @@ def _read(options: Namespace) -> Dataset:
 
 
 def _load(options: Namespace) -> "Run":
-    from reale.devices import use_threads
+    from reale.backends.devices import use_threads
 
     use_threads(options.threads)
     return reale.load(options.run, model=options.model, device=options.device)
@@ -162,7 +159,7 @@ def _load(options: Namespace) -> "Run":
 
 def _lines(run: "Run", options: Namespace) -> tuple[list["Line"], Any]:
     """The fact on the command line or those in a file, and their line numbers."""
-    from reale.prediction import Line, lines_of
+    from reale.runs.prediction import Line, lines_of
 
     if bool(options.file) == bool(options.fact):
         raise RealeError("give either a relation and its entities, or --file")

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
-from reale.models import DEFAULT_MODEL, installed_models
+from reale.registry import DEFAULT_MODEL, installed_models
 from reale.version import __version__
 
 DATA_HELP = "a folder with train, valid and test files, one file of facts, or the name of a public data set"
@@ -36,7 +36,7 @@ def assignment(text: str) -> tuple[str, str]:
     return key.strip().replace("-", "_"), value.strip()
 
 
-def arity_and_probability(text: str) -> tuple[int, float]:
+def chance(text: str) -> tuple[int, float]:
     arity, _, probability = text.partition(":")
     try:
         return int(arity), float(probability)
@@ -75,9 +75,7 @@ class Command(ArgumentParser):
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
-        prog="reale", description="Fill in the missing argument of facts such as sold(drew, ?, book)."
-    )
+    parser = ArgumentParser("reale", description="Fill in the missing argument of facts such as sold(drew, ?, book).")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=Command)
 
@@ -87,9 +85,7 @@ def build_parser() -> ArgumentParser:
     def add_run_command(name: str, summary: str) -> ArgumentParser:
         command = add_command(name, summary)
         command.add_argument("run", metavar="RUN", type=Path, help="a folder made by 'reale train'")
-        command.add_argument(
-            "--model", metavar="MODULE:CLASS", help="allow importing the run's model, if it is your own"
-        )
+        command.add_argument("--model", metavar="MODULE:CLASS", help="allow importing the run's model, if it is yours")
         add_machine_options(command)
         return command
 
@@ -103,34 +99,22 @@ def build_parser() -> ArgumentParser:
 
     synthesize = add_command("synthesize", "generate a data set whose relations follow from one another")
     synthesize.add_argument("--out", metavar="DIR", type=Path, required=True)
-    synthesize.add_argument(
-        "--hard", action="store_true", help="overlapping operands, large selections, products, joins"
-    )
+    synthesize.add_argument("--hard", action="store_true", help="overlaps, large selections, products and joins")
     synthesize.add_argument("--seed", metavar="N", type=whole, default=0)
     synthesize.add_argument("--like", metavar="DATA", help="take arities, sizes and entity frequencies from this data")
-    synthesize.add_argument(
-        "--elementary", metavar="N", type=positive, help="random relations, with --like (default: 200)"
-    )
+    synthesize.add_argument("--elementary", metavar="N", type=positive, help="relations, with --like (default: 200)")
     synthesize.add_argument("--entities", metavar="N", type=positive, help="without --like (default: 300)")
-    synthesize.add_argument(
-        "--relations", metavar="ARITY:PROBABILITY", type=arity_and_probability, nargs="+", help="without --like"
-    )
+    synthesize.add_argument("--relations", metavar="ARITY:PROBABILITY", type=chance, nargs="+", help="without --like")
     synthesize.add_argument("--derived", metavar="N", type=whole, help="derived relations (default: 89 for 100 random)")
 
     train = add_command("train", "train a model, and keep its best epoch on validation")
     train.add_argument("data", metavar="DATA", help=DATA_HELP)
     train.add_argument("--out", metavar="RUN", type=Path, required=True, help="the folder for the trained model")
-    train.add_argument(
-        "--model",
-        metavar="KEY",
-        default=DEFAULT_MODEL,
-        help=f"module:Class, or one of {', '.join(installed_models())} (default: %(default)s)",
-    )
+    models = f"module:Class, or one of {', '.join(installed_models())} (default: %(default)s)"
+    train.add_argument("--model", metavar="KEY", default=DEFAULT_MODEL, help=models)
     for name, summary in SETTING_OPTIONS.items():
         train.add_argument(f"--{name.replace('_', '-')}", metavar="X" if name == "lr" else "N", help=summary)
-    train.add_argument(
-        "--set", metavar="KEY=VALUE", type=assignment, action="append", default=[], help="any setting, such as window=2"
-    )
+    train.add_argument("--set", metavar="KEY=VALUE", type=assignment, action="append", default=[], help="any setting")
     train.add_argument("--seed", metavar="N", type=whole, default=0)
     train.add_argument("--no-holdout", dest="holdout", action="store_false", help="train on every fact")
     train.add_argument("--checkpoint-seconds", metavar="N", type=whole, default=60, help="between saves (default: 60)")
@@ -140,9 +124,7 @@ def build_parser() -> ArgumentParser:
     evaluate.add_argument("data", metavar="DATA", help=DATA_HELP)
     evaluate.add_argument("--split", choices=["train", "valid", "test"], default="test")
     evaluate.add_argument("--no-holdout", dest="holdout", action="store_false", help="rank every fact of DATA")
-    evaluate.add_argument(
-        "--by", choices=["arity", "relation", "position", "operation", "depth"], help="add a breakdown"
-    )
+    evaluate.add_argument("--by", choices=["arity", "relation", "position", "operation", "depth"], help="break down")
     evaluate.add_argument("--ranks", metavar="FILE", type=Path, help="save each query's rank as CSV")
 
     predict = add_run_command("predict", "list the likeliest entities for a query such as: sold drew '?' book")

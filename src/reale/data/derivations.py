@@ -10,13 +10,7 @@ from reale.errors import RealeError
 
 OWN_FILE = "relations.csv"
 AUTHORS_FILE = "ops-logs.txt"
-AUTHORS_OPERATIONS = {
-    "rename": "renaming",
-    "project": "projection",
-    "select": "selection",
-    "union": "union",
-    "setd": "difference",
-}
+AUTHORS_OPERATIONS = {"rename": "renaming", "project": "projection", "select": "selection", "setd": "difference"}
 
 
 def read_derivations(folder: Path) -> pd.DataFrame | None:
@@ -45,10 +39,9 @@ def _read_authors(path: Path) -> pd.DataFrame:
     text = path.read_text(encoding="utf-8")
     depths, operations = map(json.loads, text.splitlines()[-2:])
     table = pd.DataFrame({"operation": "elementary", "depth": depths, "definition": ""})
-    operands = {
-        name: found for *found, name in re.findall(r"relation (\d+)(?: and (\d+))?\nNew relation id (\d+)", text)
-    }
+    steps = re.findall(r"relation (\d+)(?: and (\d+))?\nNew relation id (\d+)", text)
+    operands = {name: found for *found, name in steps}
     for name, word in operations.items():
-        operation, (left, right) = AUTHORS_OPERATIONS[word], operands[name]
+        operation, (left, right) = AUTHORS_OPERATIONS.get(word, word), operands[name]
         table.loc[name, ["operation", "definition"]] = operation, f"{operation}({left}, {right or '...'})"
     return table

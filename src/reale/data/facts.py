@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from reale.data.schema import Schema
 from reale.errors import RealeError
 from reale.files import digest
 
-ABSENT = -1  # fills the positions past a fact's arity
+ABSENT = -1  # stands in an empty role, and in the positions past a fact's arity
 MAX_ARITY = 32
 
 
@@ -30,6 +31,12 @@ def sorted_set(values: np.ndarray) -> np.ndarray:
     """`np.unique`, whose hash set is many times slower than a sort where most values differ."""
     values = np.sort(values)
     return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+
+
+def spans(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every index of every span, and which span it belongs to."""
+    owner = np.repeat(np.arange(len(starts)), ends - starts)
+    return np.arange(len(owner)) + (ends - np.cumsum(ends - starts))[owner], owner
 
 
 def first_rows(ids: np.ndarray) -> np.ndarray:
@@ -56,9 +63,20 @@ class Facts:
         """Equal numbers for equal facts."""
         return row_ids([self.relation, *self.entities.T])
 
+    def table(self) -> np.ndarray:
+        return np.c_[self.relation, self.entities]
+
+    def distinct(self) -> Facts:
+        return self[first_rows(self.ids())]
+
+    def trimmed(self) -> Facts:
+        """Without the last positions, as far as all are empty."""
+        return Facts(self.relation, self.entities[:, : 1 + np.flatnonzero((self.entities != ABSENT).any(0)).max()])
+
     def widened(self, width: int) -> Facts:
-        padding = (0, 0), (0, width - self.entities.shape[1])
-        return Facts(self.relation, np.pad(self.entities, padding, constant_values=ABSENT))
+        entities = np.full((len(self), width), ABSENT, self.entities.dtype)
+        entities[:, : self.entities.shape[1]] = self.entities[:, :width]
+        return Facts(self.relation, entities)
 
     @staticmethod
     def concatenate(parts: Sequence[Facts]) -> Facts:
@@ -69,33 +87,28 @@ class Facts:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The label of each entity and relation number."""
+    """The label of each entity number, and the relations."""
 
     entities: list[str]
-    relations: list[str]
-    arities: list[int]
+    schema: Schema
+
+    @property
+    def relations(self) -> list[str]:
+        return self.schema.relations
+
+    @property
+    def arities(self) -> list[int]:
+        return self.schema.arities
 
     @cached_property
     def entity_numbers(self) -> dict[str, int]:
         return {label: number for number, label in enumerate(self.entities)}
 
-    @cached_property
-    def _relation_numbers(self) -> dict[tuple[str, int], int]:
-        """`name/3` is `name` at arity 3, in data that has that name at several arities."""
-        numbered = list(enumerate(zip(self.relations, self.arities, strict=True)))
-        short = {(name.removesuffix(f"/{arity}"), arity): number for number, (name, arity) in numbered}
-        return short | {key: number for number, key in numbered}
-
-    def find_relation(self, name: str, arity: int) -> int | None:
-        numbers = self._relation_numbers
-        return numbers.get((name, arity), numbers.get((name.removesuffix(f"/{arity}"), arity)))
-
-    def relation_number(self, name: str, arity: int) -> int:
-        if (number := self.find_relation(name, arity)) is not None:
-            return number
-        if arities := sorted(str(known) for label, known in self._relation_numbers if label == name):
-            raise RealeError(f"'{name}' has arity {' or '.join(arities)}, but was given {arity} arguments")
-        raise RealeError.unknown("relation", name, self.relations)
+    def labels_of(self, facts: Facts) -> list[list[str]]:
+        return [
+            [self.relations[relation], *(self.entities[entity] for entity in row if entity != ABSENT)]
+            for relation, row in zip(facts.relation.tolist(), facts.entities.tolist(), strict=True)
+        ]
 
     def entity_number(self, label: str) -> int:
         if label not in self.entity_numbers:
@@ -116,26 +129,20 @@ class Dataset:
 
     def digest(self) -> str:
         """A hash of the labels and facts, which does not depend on how their files were saved."""
-        hashes = {
-            name: hashlib.sha256(np.c_[facts.relation, facts.entities].astype("<i4").tobytes()).hexdigest()
-            for name, facts in self.splits.items()
-        }
+        tables = {name: facts.table().astype("<i4") for name, facts in self.splits.items()}
+        hashes = {name: hashlib.sha256(table.tobytes()).hexdigest() for name, table in tables.items()}
         return digest([self.vocabulary.entities, self.vocabulary.relations, hashes])
 
     def renumbered(self, known: Vocabulary) -> Dataset:
         """The same facts, numbered as in `known`. Labels that it lacks are numbered after its own."""
         own = self.vocabulary
         entity_number, new_entities = _numbers(map(known.entity_numbers.get, own.entities), len(known.entities))
-        relation_number, new = _numbers(map(known.find_relation, own.relations, own.arities), len(known.relations))
-        vocabulary = Vocabulary(
-            known.entities + [own.entities[index] for index in new_entities],
-            known.relations + [own.relations[index] for index in new],
-            known.arities + [own.arities[index] for index in new],
-        )
-        splits = {
-            name: Facts(relation_number[facts.relation], entity_number[facts.entities])
-            for name, facts in self.splits.items()
-        }
+        found = map(known.schema.find_relation, own.relations, own.arities)
+        relation_number, new_relations = _numbers(found, len(known.relations))
+        entities = known.entities + [own.entities[index] for index in new_entities]
+        vocabulary = Vocabulary(entities, known.schema + own.schema.select(new_relations))
+        parts = self.splits.items()
+        splits = {name: Facts(relation_number[facts.relation], entity_number[facts.entities]) for name, facts in parts}
         return replace(self, vocabulary=vocabulary, splits=splits)
 
 

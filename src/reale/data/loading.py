@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from reale.data.derivations import AUTHORS_FILE, OWN_FILE, read_derivations
 from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
 from reale.data.reading import FactTable, FileFormat, read_facts
 from reale.data.rows import WORKBOOK_SUFFIXES
+from reale.data.schema import Schema
 from reale.errors import RealeError
 
 log = logging.getLogger(__name__)
@@ -71,18 +73,14 @@ def assemble(tables: Mapping[str, FactTable]) -> Dataset:
     is_entity = np.zeros(len(labels) + 1, bool)
     is_entity[facts.entities] = True
     entity_number = np.r_[np.cumsum(is_entity[:-1]) - 1, ABSENT].astype(np.int32)
-    pairs, relation, counts = np.unique(
-        (facts.relation.astype(np.int64) << 8) + facts.arity, return_inverse=True, return_counts=True
-    )
+    name_and_arity = (facts.relation.astype(np.int64) << 8) + facts.arity
+    pairs, relation, counts = np.unique(name_and_arity, return_inverse=True, return_counts=True)
     names, arities = [labels[name] for name in pairs >> 8], (pairs & 255).tolist()
-    vocabulary = Vocabulary(
-        [labels[label] for label in np.flatnonzero(is_entity[:-1])], _distinguish(names, arities, counts), arities
-    )
+    schema = Schema.positional(_distinguish(names, arities, counts), arities)
+    vocabulary = Vocabulary([labels[label] for label in np.flatnonzero(is_entity[:-1])], schema)
     facts = Facts(relation.astype(np.int32), entity_number[facts.entities])
-    ends = np.cumsum([len(part) for part in parts])
-    return Dataset(
-        vocabulary, {name: facts[end - len(part) : end] for name, part, end in zip(tables, parts, ends, strict=True)}
-    )
+    bounds = pairwise(np.cumsum([0, *map(len, parts)]))
+    return Dataset(vocabulary, {name: facts[start:end] for name, (start, end) in zip(tables, bounds, strict=True)})
 
 
 def _distinguish(names: list[str], arities: list[int], counts: np.ndarray) -> list[str]:

@@ -72,11 +72,8 @@ def _obtain(pinned: PinnedFile, destination: Path) -> bytes:
     for wait in WAITS_SECONDS if is_remote else (0,):
         time.sleep(wait)
         try:
-            with (
-                urlopen(address, timeout=TIMEOUT_SECONDS)
-                if is_remote
-                else Path(address).expanduser().open("rb") as source
-            ):
+            source = urlopen(address, timeout=TIMEOUT_SECONDS) if is_remote else Path(address).expanduser().open("rb")
+            with source:
                 content = source.read(LARGEST_FILE)
         except (OSError, HTTPException) as error:
             problem = str(error)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from reale.data.facts import ABSENT, Dataset, Facts, first_rows
+from reale.data.facts import ABSENT, Dataset, Facts
 from reale.errors import RealeError
 
 HELD_OUT_SHARE = 0.1  # for each of valid and test
@@ -25,8 +25,7 @@ def split_dropping_unseen(facts: Facts, random: np.random.Generator) -> dict[str
 
 def split_dataset(dataset: Dataset, seed: int) -> Dataset:
     """Split the distinct facts of one file, keeping every entity and relation in train."""
-    facts = dataset.splits["all"]
-    facts = facts[first_rows(facts.ids())]
+    facts = dataset.splits["all"].distinct()
     # Sorting first makes the split independent of the order of the lines.
     facts = facts[np.lexsort([*facts.entities.T[::-1], facts.relation])]
     order = np.random.default_rng(seed).permutation(len(facts))

@@ -1,4 +1,4 @@
-from reale.cli import run_job
 from reale.experiment import jobs
+from reale.program import run_job
 
 run_job(jobs)

@@ -7,48 +7,30 @@ import json
 import logging
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from reale.errors import RealeError
 from reale.experiment.placement import placed
 from reale.experiment.selection import best_first, drop_beaten_weights
+from reale.experiment.sources import load_data, make_data
 from reale.files import read_json, write_json
-from reale.records import FORMAT_VERSION, RECORD_FILE, TEST_FILE, THEOREMS_FILE
-
-if TYPE_CHECKING:
-    from reale.data.facts import Dataset
+from reale.runs.migration import FORMAT_VERSION
+from reale.runs.records import RECORD_FILE, TEST_FILE, THEOREMS_FILE
 
 log = logging.getLogger(__name__)
 
 
 def data(name: str, source: str, statistics: str, like: str | None = None) -> None:
     """Fetch, read or generate a data set, and save it beside its statistics."""
-    from reale.algebra.generator import synthesize
-    from reale.data import public
-    from reale.data.loading import load_dataset
-    from reale.data.reading import FileFormat
-    from reale.data.saving import save_dataset
-    from reale.data.split import training_data
     from reale.statistics import describe
 
-    parameters = json.loads(source)
     try:
-        if "public" in parameters:
-            dataset = load_dataset(public.fetch(name))
-        elif "path" in parameters:
-            path, seed = Path(parameters.pop("path")).expanduser(), parameters.pop("seed", 0)
-            dataset = training_data(load_dataset(path, FileFormat(**parameters)), seed)
-            if len(dataset.splits) < 3:
-                raise RealeError(f"{path} needs train, valid and test files to be benchmarked")
-        else:
-            relations = [(arity, float(probability)) for arity, probability in parameters.get("relations", [])]
-            dataset = synthesize(**parameters | {"relations": relations, "like": like and _load_beside(like)})
+        template = load_data(Path(like).parent) if like else None
+        dataset = make_data(name, json.loads(source), Path(statistics).parent, template)
     except RealeError as error:
         example = "JF17K" if name == "FB-AUTO" else "FB-AUTO"
         advice = f"To go on without {name}, list only the other data sets, as in --config datasets=[{example}]"
         raise RealeError(f"{error}\n{advice}") from None
-    save_dataset(dataset, Path(statistics).parent)
-    write_json(Path(statistics), {"name": name, **describe(_load_beside(statistics))})
+    write_json(Path(statistics), {"name": name, **describe(dataset)})
 
 
 def train(statistics: str, searches: str, marker: str, model: str, settings: str, seed: str, threads: str) -> None:
@@ -56,13 +38,13 @@ def train(statistics: str, searches: str, marker: str, model: str, settings: str
     if (folder / RECORD_FILE).exists():
         return
     with placed() as device:
-        from reale.devices import use_threads
-        from reale.training import trainer
+        from reale.backends.devices import use_threads
+        from reale.runs import trainer
 
         use_threads(int(threads))
-        record = trainer.train(
-            _load_beside(statistics), folder, model, json.loads(settings), seed=int(seed), device=device
-        )
+        dataset = load_data(Path(statistics).parent)
+        identity = trainer.identify(dataset, model, json.loads(settings), int(seed))
+        record = trainer.train(dataset, folder, identity, device)
     if record.failure:
         log.warning("this trial failed, and will not be selected: %s", record.failure)
     drop_beaten_weights(folder.parent.parent, read_json(Path(searches)))
@@ -82,11 +64,11 @@ def select(selection: str, *markers: str) -> None:
 def test(statistics: str, model: str, threads: str, *markers: str) -> None:
     if folders := _lacking(TEST_FILE, markers):
         with placed() as device:
-            from reale.devices import use_threads
+            from reale.backends.devices import use_threads
             from reale.experiment.testing import test_run
 
             use_threads(int(threads))
-            dataset = _load_beside(statistics)
+            dataset = load_data(Path(statistics).parent)
             for folder in folders:
                 write_json(folder / TEST_FILE, test_run(dataset, folder, model, device))
 
@@ -94,11 +76,11 @@ def test(statistics: str, model: str, threads: str, *markers: str) -> None:
 def theorems(statistics: str, *markers: str) -> None:
     """Appendix C.3 for tested ReAlE runs."""
     if folders := _lacking(THEOREMS_FILE, markers):
-        from reale.devices import use_threads
+        from reale.backends.devices import use_threads
         from reale.experiment.testing import compare_with_theorems
 
         use_threads(1)
-        dataset = _load_beside(statistics)
+        dataset = load_data(Path(statistics).parent)
         for folder in folders:
             write_json(folder / THEOREMS_FILE, compare_with_theorems(dataset, folder))
 
@@ -114,13 +96,6 @@ def conclude(result: str, statistics: str, selection: str, *markers: str) -> Non
 def _lacking(name: str, markers: tuple[str, ...]) -> list[Path]:
     """What was measured once stands, even where only the records were kept, and not the weights."""
     return [folder for marker in markers if not ((folder := Path(marker).parent) / name).exists()]
-
-
-def _load_beside(statistics: str) -> "Dataset":
-    from reale.data.loading import load_dataset
-    from reale.data.reading import EXACT_TABS
-
-    return load_dataset(Path(statistics).parent, EXACT_TABS)
 
 
 def _trial(run_file: Path) -> str:

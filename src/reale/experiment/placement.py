@@ -18,6 +18,7 @@ from reale.errors import RealeError
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.2
+LIST_GPUS = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
 
 
 def visible_gpus() -> list[str]:
@@ -25,9 +26,7 @@ def visible_gpus() -> list[str]:
         return [gpu for gpu in map(str.strip, preset.split(",")) if gpu and gpu != "-1"]
     if "SLURM_JOB_ID" in os.environ or not shutil.which("nvidia-smi"):  # SLURM sets the variable if it grants any
         return []
-    listing = subprocess.run(
-        ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True
-    )
+    listing = subprocess.run(LIST_GPUS, capture_output=True, text=True)
     return [] if listing.returncode else listing.stdout.split()
 
 

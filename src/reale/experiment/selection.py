@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from reale.records import MODEL_FILES, RECORD_FILE, TEST_FILE, Record
+from reale.runs.records import MODEL_FILES, RECORD_FILE, TEST_FILE, Record
 
 
 def best_first(runs: Sequence[Path]) -> list[int]:
@@ -23,9 +23,8 @@ def drop_beaten_weights(folder: Path, searches: Sequence[Sequence[Any]]) -> None
     for trials, screening, *_ in searches:
         runs = [folder / trial / "seed0" for trial in trials]
         # Listed first, so that a run that finishes meanwhile is not dropped without being compared.
-        everyone |= {
-            run for trial in [*trials, *screening] if ((run := folder / trial / "seed0") / RECORD_FILE).exists()
-        }
+        all_runs = (folder / trial / "seed0" for trial in [*trials, *screening])
+        everyone |= {run for run in all_runs if (run / RECORD_FILE).exists()}
         leaders |= {runs[index] for index in best_first(runs)[:1]}
     for run in everyone - leaders:
         if not (run / TEST_FILE).exists():

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from reale import api
-from reale.algebra.comparison import compare
 from reale.data.facts import ABSENT, Dataset, Facts
-from reale.devices import find_device
+from reale.engine.metrics import summarise, summarise_by
 from reale.errors import NonFiniteError
+from reale.experiment.comparison import compare
 from reale.files import write_csv
-from reale.ranking.metrics import summarise, summarise_by
-from reale.records import RANKS_FILE, WEIGHTS_FILE, Record
-from reale.runs import Run
+from reale.runs import trainer
+from reale.runs.records import RANKS_FILE, WEIGHTS_FILE, Record
+from reale.runs.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +36,9 @@ def overlaps(facts: Facts, train: Facts) -> np.ndarray:
 
 def _with_weights(dataset: Dataset, folder: Path, model: str, device: str) -> Run:
     """A run that won only after a change to the grid has already lost its weights, and is trained again."""
-    if (folder / WEIGHTS_FILE).exists():
-        run = Run.load(folder, model)
-        run.model.to(find_device(device))
-        return run
-    identity = Record.load(folder).identity
-    return api.train(dataset, folder, model=model, seed=identity.seed, device=device, **identity.settings)
+    if not (folder / WEIGHTS_FILE).exists():
+        trainer.train(dataset, folder, Record.load(folder).identity, device)
+    return api.load(folder, model=model, device=device)
 
 
 def compare_with_theorems(dataset: Dataset, folder: Path) -> dict[str, Any]:
@@ -63,7 +60,6 @@ def test_run(dataset: Dataset, folder: Path, model: str, device: str) -> dict[st
     groups = {"all": summarise(ranks)}
     if "operation" in ranks:
         groups |= summarise_by(ranks, "operation")
-        groups |= {
-            f"depth{depth}": values for depth, values in summarise_by(ranks[ranks["depth"] > 0], "depth").items()
-        }
+        depths = summarise_by(ranks[ranks["depth"] > 0], "depth")
+        groups |= {f"depth{depth}": values for depth, values in depths.items()}
     return groups

@@ -3,13 +3,14 @@
 Unlike a BLAS routine, this gives every candidate the same arithmetic, so equal candidates tie exactly.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from reale.kernels.compiler import compiled, inner
+from reale.kernels.compiler import Array, compiled, inner
 from reale.kernels.lanes import LANES, Lanes, Row, aligned_empty, aligned_zeros, floats, prefetch, row, skip, spread
 
 BLOCK = 4  # vectors of candidates, which stay in the first-level cache while the queries pass
@@ -18,7 +19,7 @@ HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 Sums = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
-def in_blocks(candidates: np.ndarray) -> np.ndarray:
+def in_blocks(candidates: Array) -> Array:
     """[candidates, width] -> [blocks, width, BLOCK_SIZE], padded with zeros."""
     count, width = candidates.shape
     whole, rest = divmod(count, BLOCK_SIZE)
@@ -39,7 +40,7 @@ def add_scaled(sums: Sums, weight: float, x: Row) -> Sums:
 
 
 @inner
-def block_products(block: Row, queries: np.ndarray, offsets: np.ndarray, scores: np.ndarray, start: int) -> None:
+def block_products(block: Row, queries: Array, offsets: Array, scores: Array, start: int) -> None:
     """Write each query's products with a block from vector `start` of its scores on, four queries at a time."""
     last = len(queries) - 1
     for first in range(0, len(queries), 4):
@@ -47,12 +48,8 @@ def block_products(block: Row, queries: np.ndarray, offsets: np.ndarray, scores:
         for index in rows:
             for vector in range(BLOCK):
                 prefetch(skip(row(scores, index), start + vector))
-        p, q, r, s = (
-            floats(queries, rows[0]),
-            floats(queries, rows[1]),
-            floats(queries, rows[2]),
-            floats(queries, rows[3]),
-        )
+        p, q = floats(queries, rows[0]), floats(queries, rows[1])
+        r, s = floats(queries, rows[2]), floats(queries, rows[3])
         a, b = start_sums(offsets[rows[0]]), start_sums(offsets[rows[1]])
         c, d = start_sums(offsets[rows[2]]), start_sums(offsets[rows[3]])
         for t in range(queries.shape[1]):
@@ -70,15 +67,20 @@ def write_sums(target: Row, sums: Sums) -> None:
 
 
 @compiled
-def _dot_products(blocks: np.ndarray, queries: np.ndarray, offsets: np.ndarray, scores: np.ndarray) -> None:
+def _dot_products(blocks: Array, queries: Array, offsets: Array, scores: Array) -> None:
     for block in range(len(blocks)):
         block_products(row(blocks, block), queries, offsets, scores, block * BLOCK)
 
 
-def dot_products(blocks: np.ndarray, queries: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def dot_products(blocks: Array, queries: Array, offsets: Array) -> Array:
     scores = aligned_empty(len(queries), len(blocks) * BLOCK_SIZE)
     _dot_products(blocks, np.ascontiguousarray(queries), np.ascontiguousarray(offsets), scores)
     return scores
+
+
+def dot_scorer(candidates: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    blocks, count = in_blocks(candidates.numpy()), len(candidates)
+    return lambda queries, offsets: torch.from_numpy(dot_products(blocks, queries.numpy(), offsets.numpy())[:, :count])
 
 
 class MatrixProduct(torch.autograd.Function):
@@ -103,6 +105,6 @@ class MatrixProduct(torch.autograd.Function):
 
 def linear(x: Tensor, weight: Tensor) -> Tensor:
     """`x @ weight.T`. On AMD processors with AVX-512, PyTorch's BLAS uses half the vector width, and this does not."""
-    if x.device.type != "cpu" or not HAS_AVX512 or torch.compiler.is_compiling() or x.dtype != torch.float32:
+    if x.device.type != "cpu" or not HAS_AVX512 or x.dtype != torch.float32:
         return x @ weight.T
     return MatrixProduct.apply(x.flatten(0, -2), weight).unflatten(0, x.shape[:-1])

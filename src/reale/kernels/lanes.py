@@ -251,10 +251,8 @@ def prefetch(_: Any, pointer: Any) -> Any:
     """Start moving one vector from memory into the second-level cache."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address, (read, locality, data) = (
-            builder.bitcast(arguments[0], cgutils.voidptr_t),
-            map(cgutils.int32_t, (0, 2, 1)),
-        )
+        address = builder.bitcast(arguments[0], cgutils.voidptr_t)
+        read, locality, data = map(cgutils.int32_t, (0, 2, 1))
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, locality, data)
 
     return types.void(pointer), lower

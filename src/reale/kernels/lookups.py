@@ -6,11 +6,10 @@ optimiser can give a table `RowGradients` that last, and these functions then ad
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from reale.kernels.compiler import compiled
+from reale.kernels.compiler import Array, compiled
 from reale.kernels.functions import dropout_at, noise_key, total
 from reale.kernels.lanes import LANES, aligned_zeros, floats, load, prefetch, row, skip, spread, store
 from reale.kernels.optimizers import LOOKAHEAD
@@ -19,23 +18,20 @@ from reale.kernels.optimizers import LOOKAHEAD
 class RowGradients:
     def __init__(self, table: Tensor) -> None:
         self.values = aligned_zeros(len(table), table[0].numel())
-        self.rows: list[np.ndarray] = []
+        self.rows: list[Array] = []
 
     def lend(self, table: Tensor) -> None:
-        vars(table)["row_gradients"] = self
+        vars(table).update(row_gradients=self, select_rows=Lookup.apply)
 
     @staticmethod
     def withdraw(table: Tensor) -> None:
-        vars(table).pop("row_gradients", None)
-
-    @staticmethod
-    def of(table: Tensor) -> "RowGradients | None":
-        return getattr(table, "row_gradients", None)
+        for name in ("row_gradients", "select_rows"):
+            vars(table).pop(name, None)
 
 
-def gradient_array(table: Tensor, rows: np.ndarray) -> tuple[np.ndarray, Tensor | None]:
+def gradient_array(table: Tensor, rows: Array) -> tuple[Array, Tensor | None]:
     """Where a backward pass adds to these rows' gradients, and what it then returns for the table."""
-    if lasting := RowGradients.of(table):
+    if lasting := getattr(table, "row_gradients", None):
         lasting.rows.append(rows)
         return lasting.values, None
     values = RowGradients(table).values
@@ -43,7 +39,7 @@ def gradient_array(table: Tensor, rows: np.ndarray) -> tuple[np.ndarray, Tensor 
 
 
 @compiled
-def _add_rows(table: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
+def _add_rows(table: Array, rows: Array, values: Array) -> None:
     width = table.shape[1]
     for index in range(len(rows)):
         target, upcoming = floats(table, rows[index]), row(table, rows[min(index + LOOKAHEAD, len(rows) - 1)])
@@ -68,9 +64,7 @@ class Lookup(torch.autograd.Function):
 
 
 @compiled
-def _forward(
-    queries: np.ndarray, table: np.ndarray, query: np.ndarray, rows: np.ndarray, rate: float, key: int, dots: np.ndarray
-) -> None:
+def _forward(queries: Array, table: Array, query: Array, rows: Array, rate: float, key: int, dots: Array) -> None:
     width = table.shape[1]
     for pair in range(len(rows)):
         q, x, noise = floats(queries, query[pair]), floats(table, rows[pair]), noise_key(key, pair)
@@ -83,15 +77,15 @@ def _forward(
 
 @compiled
 def _backward(
-    queries: np.ndarray,
-    table: np.ndarray,
-    query: np.ndarray,
-    rows: np.ndarray,
+    queries: Array,
+    table: Array,
+    query: Array,
+    rows: Array,
     rate: float,
     key: int,
-    weights: np.ndarray,
-    by_query: np.ndarray,
-    by_table: np.ndarray,  # empty if the table is not trained
+    weights: Array,
+    by_query: Array,
+    by_table: Array,  # empty if the table is not trained
 ) -> None:
     width = table.shape[1]
     for pair in range(len(rows)):

@@ -1,8 +1,6 @@
 """Adagrad and Adam on rows of a table. Each uses up a gradient, and leaves zeros in its place."""
 
-import numpy as np
-
-from reale.kernels.compiler import compiled, inner
+from reale.kernels.compiler import Array, compiled, inner
 from reale.kernels.lanes import LANES, Lanes, floats, load, prefetch, row, skip, spread, sqrt, store
 
 # PyTorch's defaults
@@ -18,7 +16,7 @@ def adagrad(value: Lanes, square: Lanes, gradient: Lanes, lr: float) -> tuple[La
 
 
 @compiled
-def adagrad_rows(table: np.ndarray, gradients: np.ndarray, squares: np.ndarray, rows: np.ndarray, lr: float) -> None:
+def adagrad_rows(table: Array, gradients: Array, squares: Array, rows: Array, lr: float) -> None:
     width = table.shape[1]
     for index in range(len(rows)):
         x, g, s = floats(table, rows[index]), floats(gradients, rows[index]), floats(squares, rows[index])
@@ -32,9 +30,7 @@ def adagrad_rows(table: np.ndarray, gradients: np.ndarray, squares: np.ndarray, 
 
 
 @compiled
-def adam(
-    table: np.ndarray, gradients: np.ndarray, means: np.ndarray, squares: np.ndarray, step: int, lr: float
-) -> None:
+def adam(table: Array, gradients: Array, means: Array, squares: Array, step: int, lr: float) -> None:
     """Every row moves, also one without a gradient, as in the dense original."""
     x, g, m, s = floats(table, 0), floats(gradients, 0), floats(means, 0), floats(squares, 0)
     size, rate, correction = table.size, lr / (1 - BETA_1**step), (1 - BETA_2**step) ** -0.5

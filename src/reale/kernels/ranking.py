@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reale.kernels.compiler import compiled, inner
+from reale.kernels.compiler import Array, compiled, inner
 from reale.kernels.functions import total
 from reale.kernels.lanes import LANES, Floats, floats, load, spread, where_less
 
@@ -28,14 +28,15 @@ def count_sides(values: Floats, count: int, bar: float) -> tuple[int, int, bool]
     return above, below, bool(zero == 0)
 
 
-def _count_rivals(
-    scores: np.ndarray,  # float32 [queries, candidates]; each row is contiguous
-    target_starts: np.ndarray,
-    targets: np.ndarray,
-    answer_starts: np.ndarray,
-    answers: np.ndarray,
-    higher: np.ndarray,
-    tied: np.ndarray,
+@compiled
+def count_rivals(
+    scores: Array,  # float32 [queries, candidates]; each row is contiguous
+    target_starts: Array,
+    targets: Array,
+    answer_starts: Array,
+    answers: Array,
+    higher: Array,
+    tied: Array,
 ) -> bool:
     """For each target of each query, count the candidates that score higher and the same.
 
@@ -54,6 +55,3 @@ def _count_rivals(
                 level -= values[answers[answer]] == bar
             higher[target], tied[target] = above, level
     return True
-
-
-count_rivals = compiled(_count_rivals)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reale.kernels.compiler import compiled
+from reale.kernels.compiler import Array, compiled
 from reale.kernels.dot import BLOCK_SIZE, MatrixProduct, dot_products, in_blocks
 from reale.kernels.functions import at_least, exp, total
 from reale.kernels.lanes import LANES, aligned_empty, row, spread
@@ -15,9 +15,7 @@ EXCLUDED = -1e30
 
 
 @compiled
-def _exponentiate(
-    scores: np.ndarray, log_weights: np.ndarray, own: np.ndarray, spare: np.ndarray, peaks: np.ndarray, sums: np.ndarray
-) -> None:
+def _exponentiate(scores: Array, log_weights: Array, own: Array, spare: Array, peaks: Array, sums: Array) -> None:
     weights, vectors = row(log_weights, 0), scores.shape[1] // LANES
     for query in range(len(scores)):
         for column in range(own[0, query], own[1, query]):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reale.kernels.compiler import compiled, inner
+from reale.kernels.compiler import Array, compiled, inner
 from reale.kernels.functions import exp, noise_key, total
 from reale.kernels.lanes import LANES, Lanes, Row, prefetch, row, skip, spread
 from reale.kernels.optimizers import LOOKAHEAD, adagrad
@@ -49,22 +49,22 @@ class InnerFunctions(NamedTuple):
 
 
 class Tables(NamedTuple):
-    entities: np.ndarray
-    relations: np.ndarray
-    relation_gradients: np.ndarray
-    relation_widths: np.ndarray  # how many vectors of its row a relation uses, by arity
-    active: np.ndarray
-    work: np.ndarray
-    scores: np.ndarray
-    uses: np.ndarray  # how often the rest of the batch draws each entity
-    relation_uses: np.ndarray
-    slot_of: np.ndarray  # by entity
-    free: np.ndarray  # a stack of slots, so that the next one is still in the cache
-    slots: np.ndarray
+    entities: Array
+    relations: Array
+    relation_gradients: Array
+    relation_widths: Array  # how many vectors of its row a relation uses, by arity
+    active: Array
+    work: Array
+    scores: Array
+    uses: Array  # how often the rest of the batch draws each entity
+    relation_uses: Array
+    slot_of: Array  # by entity
+    free: Array  # a stack of slots, so that the next one is still in the cache
+    slots: Array
 
 
 @inner
-def softmax_loss(scores: np.ndarray, count: int, scale: float) -> float:
+def softmax_loss(scores: Array, count: int, scale: float) -> float:
     """The loss of the first of `scores[0, :count]`. They are replaced by its derivatives, times `scale`."""
     values, vectors = scores[0], row(scores, 0)
     length = (count + LANES - 1) // LANES
@@ -88,7 +88,7 @@ def softmax_loss(scores: np.ndarray, count: int, scale: float) -> float:
 
 
 @inner
-def draw_slot(active: np.ndarray, slots: np.ndarray, position: int, choice: int, vectors: int) -> Row:
+def draw_slot(active: Array, slots: Array, position: int, choice: int, vectors: int) -> Row:
     """A choice's slot, which holds `vectors`. Large batches outgrow the cache, so a later one is fetched."""
     upcoming = row(active, slots[position, min(choice + LOOKAHEAD, slots.shape[1] - 1)])
     for index in range(vectors):
@@ -102,13 +102,7 @@ def training_loop(functions: InnerFunctions, layout: Any, width: int) -> Callabl
     score, differentiate, encode, encoding_slope = functions
 
     def train(
-        tables: Tables,
-        relation: np.ndarray,
-        starts: np.ndarray,
-        draws: np.ndarray,
-        batch_size: int,
-        lr: float,
-        key: int,
+        tables: Tables, relation: Array, starts: Array, draws: Array, batch_size: int, lr: float, key: int
     ) -> float:
         """Return the sum of the losses. `draws` is [positions, choices], flat; fact f starts at row `starts[f]`."""
         entities, relations, relation_gradients, relation_widths, active, work, scores = tables[:7]
@@ -157,18 +151,16 @@ def training_loop(functions: InnerFunctions, layout: Any, width: int) -> Callabl
                         noise = noise_key(batch_key, entity)
                         for index in range(width):
                             slope = encoding_slope(layout, slot[index], index, noise)
-                            stored[index], stored[width + index] = adagrad(
-                                stored[index], stored[width + index], slot[width + index] * slope, lr
-                            )
+                            value, square, pull = stored[index], stored[width + index], slot[width + index] * slope
+                            stored[index], stored[width + index] = adagrad(value, square, pull, lr)
                         free[free_count], slot_of[entity] = slot_of[entity], NO_SLOT
                         free_count += 1
                 relation_uses[label] -= 1
                 if relation_uses[label] == 0:
                     squares = skip(parameters, relations.shape[1] // (2 * LANES))
                     for index in range(relation_widths[arity]):
-                        parameters[index], squares[index] = adagrad(
-                            parameters[index], squares[index], gradient[index], lr
-                        )
+                        value, square = parameters[index], squares[index]
+                        parameters[index], squares[index] = adagrad(value, square, gradient[index], lr)
                         gradient[index] = spread(0)
         return loss
 

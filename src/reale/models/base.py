@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import chain
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
+from reale.data.facts import ABSENT, Vocabulary
+from reale.data.schema import role_number
 from reale.errors import RealeError
-from reale.settings import POOLED_LOSSES
 from reale.settings import Settings as SharedSettings
-
-if TYPE_CHECKING:
-    from reale.training.fused_step import FusedForm
 
 CandidateScorer = Callable[[Tensor, Tensor, Tensor], Tensor]
 """(relation [queries], entities [queries, positions], position [queries]) -> scores [queries, entities]"""
 
-CPU_VALUES_AT_ONCE, GPU_VALUES_AT_ONCE = 2**22, 2**27  # in the largest tensor of a tile
+VALUES_AT_ONCE = 2**22  # in the largest tensor of a tile
 
 
 class Shape(NamedTuple):
@@ -30,7 +26,11 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, vocabulary: Vocabulary) -> Shape:
-        return cls(len(vocabulary.entities), len(vocabulary.relations), max(vocabulary.arities))
+        return cls(len(vocabulary.entities), len(vocabulary.relations), vocabulary.schema.width)
+
+    def role(self, relation: Any, position: Any) -> Any:
+        """The row for a relation's position, in a table of `relations * arity` rows."""
+        return role_number(relation, position, self.arity)
 
 
 class Batch(NamedTuple):
@@ -41,6 +41,11 @@ class Batch(NamedTuple):
     position: Tensor  # [facts, variants]
     replacement: Tensor  # [facts, variants]; ABSENT where a fact has fewer variants
     pool: tuple[Tensor, Tensor] | None = None  # shared rivals, sorted, and the log of how many each stands for
+
+    def variants(self) -> Tensor:
+        """Their entities: [facts, variants, positions]."""
+        is_replaced = (self.position[..., None] == positions(self.entities)) & is_present(self.replacement)
+        return torch.where(is_replaced, self.replacement[..., None], self.entities[:, None])
 
 
 def is_present(entities: Tensor) -> Tensor:
@@ -61,7 +66,7 @@ class Model(nn.Module):
     """A model defines its `Settings`, its parameters and `forward`. Every other method has a default."""
 
     Settings: ClassVar[type[SharedSettings]] = SharedSettings
-    scores_queries: ClassVar[bool] = False  # if so, `candidate_scorer` is the definition, and `forward` a summary
+    revision: ClassVar[int] = 1  # part of a run's identity. It rises when the same settings give other numbers
     entity_tables: ClassVar[tuple[str, ...]] = ("entities",)  # the attributes to export
     relation_tables: ClassVar[tuple[str, ...]] = ("relations",)
 
@@ -70,21 +75,9 @@ class Model(nn.Module):
         self.shape = shape
         self.settings = settings
 
-    @classmethod
-    def check(cls, settings: SharedSettings) -> None:
-        """Refuse settings that this kind of model cannot train with."""
-        if settings.loss in POOLED_LOSSES:
-            raise RealeError(
-                f"loss={settings.loss} needs a model that compares by a dot product, which {cls.__name__} does not"
-            )
-
     @property
     def device(self) -> torch.device:
-        return next(chain(self.parameters(), self.buffers())).device
-
-    @property
-    def runs_compiled(self) -> bool:
-        return self.settings.fast and self.device.type == "cpu"
+        return next(self.parameters()).device
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
         """Score facts, higher being likelier: relation [...], entities [..., positions] -> [...].
@@ -99,14 +92,6 @@ class Model(nn.Module):
 
     def start_epoch(self, relation: Tensor, entities: Tensor) -> None:
         """Called with all the training facts, without gradients, before each epoch."""
-
-    def gradient_part(self) -> Model | None:
-        """The model that the epochs train."""
-        return self
-
-    def complete(self, dataset: Dataset) -> Facts | None:
-        """Learn what needs no gradients, after the epochs. If it does, return the facts to validate the result on."""
-        return None
 
     def entity_vectors(self) -> Tensor:
         """[entities, width], for export."""
@@ -125,32 +110,23 @@ class Model(nn.Module):
 
     def score_variants(self, batch: Batch) -> Tensor:
         """[facts, variants]. The scores of ABSENT variants are ignored."""
-        is_replaced = (batch.position[..., None] == positions(batch.entities)) & is_present(batch.replacement)
-        variants = torch.where(is_replaced, batch.replacement[..., None], batch.entities[:, None])
-        return self(batch.relation[:, None], variants)
+        return self(batch.relation[:, None], batch.variants())
 
-    def candidate_scorer(self) -> CandidateScorer:
+    def candidate_scorer(self, values_at_once: int = VALUES_AT_ONCE) -> CandidateScorer:
         """A function that scores every entity in each query's open position, with the present weights."""
 
         def score_tile(relation: Tensor, entities: Tensor, position: Tensor, candidates: Tensor) -> Tensor:
             is_open = (positions(entities) == position[:, None])[:, None]
             return self(relation[:, None], torch.where(is_open, candidates[:, None], entities[:, None]))
 
-        return self.tiled(score_tile, self.shape.arity * self.settings.dim)
+        return self.tiled(score_tile, values_at_once // (self.shape.arity * self.settings.dim))
 
-    def tiled(
-        self, score_tile: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor], values_for_pair: int
-    ) -> CandidateScorer:
-        """A scorer that keeps to a memory budget, by passing `score_tile` some queries and some candidates."""
-        pairs = max(1, (CPU_VALUES_AT_ONCE if self.device.type == "cpu" else GPU_VALUES_AT_ONCE) // values_for_pair)
-        parts = torch.arange(self.shape.entities, device=self.device).split(pairs)
+    def tiled(self, score_tile: Callable[..., Tensor], pairs: int) -> CandidateScorer:
+        """A scorer that keeps to a memory budget, by passing `score_tile` so many pairs of query and candidate."""
+        parts = torch.arange(self.shape.entities, device=self.device).split(max(1, pairs))
 
         def score(*queries: Tensor) -> Tensor:
             groups = zip(*(tensor.split(max(1, pairs // self.shape.entities)) for tensor in queries), strict=True)
-            return torch.cat([torch.cat([score_tile(r, e, p, part) for part in parts], 1) for r, e, p in groups])
+            return torch.cat([torch.cat([score_tile(*group, part) for part in parts], 1) for group in groups])
 
         return score
-
-    def fused_form(self) -> FusedForm | None:
-        """The model as the fused CPU step needs it, if it has such a form."""
-        return None

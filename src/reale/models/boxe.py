@@ -2,8 +2,7 @@ import torch
 from torch import Tensor
 
 from reale import settings as shared
-from reale.models.base import Batch, CandidateScorer, Model, Shape, is_present
-from reale.models.fast import boxe_ranking, boxe_training
+from reale.models.base import Model, Shape, is_present
 from reale.models.layers import Table, uniform
 
 
@@ -13,10 +12,12 @@ class BoxE(Model):
         y_i = tanh(point(x_i) + sum over j ≠ i of bump(x_j))
         score(r(x_1, ..., x_n)) = -sum over i of |distance(y_i, box(r, i))|
 
-    In each coordinate, the distance from the box's middle is divided by ω = width + 1 inside the box, and grows
-    ω times as fast as it outside. Box shapes are bounded as on the authors' command line. The defaults are their
+    In each coordinate, the distance from the box's middle is divided by slope = width + 1 inside the box, and grows
+    `slope` times as fast outside. Box shapes are bounded as on the authors' command line. The defaults are their
     uniform sampling for JF17K; `temperature` makes it self-adversarial.
     """
+
+    revision = 1
 
     class Settings(shared.Settings):
         optimizer: shared.Optimizer = "adam"
@@ -42,11 +43,8 @@ class BoxE(Model):
 
     def boxes(self, relation: Tensor, arity: int) -> tuple[Tensor, Tensor]:
         """Middles and widths, each [..., arity, dim]."""
-        parts = (
-            table(relation).unflatten(-1, (self.shape.arity, -1))[..., :arity, :]
-            for table in (self.centres, self.shapes, self.sizes)
-        )
-        centre, shape, size = parts
+        rows = (table(relation) for table in (self.centres, self.shapes, self.sizes))
+        centre, shape, size = (row.unflatten(-1, (self.shape.arity, -1))[..., :arity, :] for row in rows)
         logs = torch.log(shape.abs() + 1e-8)
         sides = (torch.nn.functional.elu(size) + 1) * torch.exp(logs / logs.abs().amax(-1, keepdim=True).clamp(min=1))
         low, high = torch.tanh(centre - sides / 2), torch.tanh(centre + sides / 2)
@@ -59,12 +57,6 @@ class BoxE(Model):
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
         middle, width = self.boxes(relation, entities.shape[-1])
-        gap, ω = (torch.tanh(self.unbounded_points(entities)) - middle).abs(), width + 1
-        distance = gap / ω + (ω - 1 / ω) * torch.relu(gap - width / 2)
+        gap, slope = (torch.tanh(self.unbounded_points(entities)) - middle).abs(), width + 1
+        distance = gap / slope + (slope - 1 / slope) * torch.relu(gap - width / 2)
         return -(distance.norm(dim=-1, keepdim=True) * is_present(entities)).sum((-2, -1))
-
-    def score_variants(self, batch: Batch) -> Tensor:
-        return boxe_training.score_variants(self, batch) if self.runs_compiled else super().score_variants(batch)
-
-    def candidate_scorer(self) -> CandidateScorer:
-        return boxe_ranking.candidate_scorer(self) if self.runs_compiled else super().candidate_scorer()

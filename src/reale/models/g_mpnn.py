@@ -22,6 +22,8 @@ class GMPNN(DotProductModel):
     Adagrad replaces its Adam, with which this model learns several times more slowly.
     """
 
+    revision = 1
+
     class Settings(shared.Settings):
         dim: shared.Size = 150
         epochs: shared.Count = 500
@@ -56,14 +58,14 @@ class GMPNN(DotProductModel):
         return [self.entities.weight, self.pooled]
 
     def relation_factor(self, relation: Tensor, entities: Tensor) -> Tensor:
-        p = 1 + POSITION_SCALE * self.position_map(self.positions[: entities.shape[-1]])
-        return self.dropout(product(self.relation_map(self.relations(relation)), p, entities))
+        by_position = 1 + POSITION_SCALE * self.position_map(self.positions[: entities.shape[-1]])
+        return self.dropout(product(self.relation_map(self.relations(relation)), by_position, entities))
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
-        h = self.combine(self.candidates(entities))
-        return product(self.relation_factor(relation, entities), h, entities).sum(-1)
+        factors = self.combine(self.candidates(entities))
+        return product(self.relation_factor(relation, entities), factors, entities).sum(-1)
 
     def fold(self, relation: Tensor, entities: Tensor) -> Folded:
-        h = self.combine(self.candidates(entities))
-        others = products_of_others(self.relation_factor(relation, entities), h, entities)
+        factors = self.combine(self.candidates(entities))
+        others = products_of_others(self.relation_factor(relation, entities), factors, entities)
         return others @ self.combine.weight, others @ self.combine.bias

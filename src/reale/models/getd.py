@@ -3,7 +3,7 @@ from torch import Tensor, nn
 
 from reale import settings as shared
 from reale.models.base import Shape, is_present
-from reale.models.dot_product import DotProductModel, Folded, around, without_offsets
+from reale.models.dot_product import DotProductModel, Folded, products_around, without_offsets
 from reale.models.layers import Dropout, Table
 
 
@@ -16,6 +16,8 @@ class GETD(DotProductModel):
     train each arity apart, with a softmax over all entities and batch norm. Here one ring serves every arity,
     and closes after position n. Negatives are sampled, and the cores start at a scale that needs no batch norm.
     """
+
+    revision = 1
 
     class Settings(shared.Settings):
         lr: shared.Positive = 0.05
@@ -37,8 +39,8 @@ class GETD(DotProductModel):
     def ring(self, relation: Tensor, entities: Tensor) -> tuple[Tensor, Tensor]:
         """Z_0 as [..., rank, rank], and Z_1 to Z_n as [..., positions, rank, rank]."""
         first = torch.einsum("...t,tab->...ab", self.relations(relation), self.cores[0])
-        x = self.input_dropout(self.entities(entities))
-        rest = torch.einsum("...it,itab->...iab", x, self.cores[1 : 1 + entities.shape[-1]])
+        vectors = self.input_dropout(self.entities(entities))
+        rest = torch.einsum("...it,itab->...iab", vectors, self.cores[1 : 1 + entities.shape[-1]])
         return first, torch.where(is_present(entities)[..., None], rest, torch.eye(first.shape[-1], device=self.device))
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
@@ -49,6 +51,6 @@ class GETD(DotProductModel):
 
     def fold(self, relation: Tensor, entities: Tensor) -> Folded:
         first, rest = self.ring(relation, entities)
-        before, after = around(first, rest.unbind(1), torch.eye(first.shape[-1], device=self.device), torch.matmul)
-        others = torch.stack([b @ a for a, b in zip(before, after, strict=True)], 1)
+        sides = products_around(first, rest.unbind(1), torch.eye(first.shape[-1], device=self.device), torch.matmul)
+        others = torch.stack([after @ before for before, after in sides], 1)
         return without_offsets(torch.einsum("niba,itab->nit", others, self.cores[1 : 1 + entities.shape[-1]]))

@@ -3,9 +3,7 @@ from torch import Tensor
 
 from reale import settings as shared
 from reale.models.dot_product import Folded
-from reale.models.fast import product_training
 from reale.models.m_distmult import MDistMult
-from reale.training.fused_step import FusedForm
 
 
 class HSimplE(MDistMult):
@@ -15,6 +13,8 @@ class HSimplE(MDistMult):
 
     A is 6, as in the authors' code, or the largest arity if that is more.
     """
+
+    revision = 1
 
     class Settings(MDistMult.Settings):
         lr: shared.Positive = 0.01
@@ -26,9 +26,8 @@ class HSimplE(MDistMult):
     def rotate(self, vectors: Tensor, direction: int) -> Tensor:
         """Each position of [..., positions, dim] by its own amount: left for direction 1, right for -1."""
         shifts = (i * self.settings.dim // self.rotations for i in range(vectors.shape[-2]))
-        return torch.stack(
-            [x.roll(-direction * shift, -1) for x, shift in zip(vectors.unbind(-2), shifts, strict=True)], -2
-        )
+        pairs = zip(vectors.unbind(-2), shifts, strict=True)
+        return torch.stack([vector.roll(-direction * shift, -1) for vector, shift in pairs], -2)
 
     def factors(self, entities: Tensor) -> Tensor:
         return self.rotate(self.entities(entities), 1)
@@ -36,6 +35,3 @@ class HSimplE(MDistMult):
     def fold(self, relation: Tensor, entities: Tensor) -> Folded:
         queries, offsets = super().fold(relation, entities)
         return self.rotate(queries, -1), offsets
-
-    def fused_form(self) -> FusedForm:
-        return product_training.fused_form(self, self.rotations)

@@ -19,6 +19,8 @@ class HypE(DotProductModel):
     each corruption. Here only the candidate's is, so that f_i is applied to the query, once for all of them.
     """
 
+    revision = 1
+
     class Settings(shared.Settings):
         filters: shared.Size = 6
         filter_length: shared.Size = 1
@@ -38,9 +40,8 @@ class HypE(DotProductModel):
         super().__init__(shape, settings)
         dim, length = settings.dim, settings.filter_length
         patches, self.step = (dim - length) // settings.stride + 1, min(settings.stride, length)
-        self.entities = Table(
-            shape.entities, (patches - 1) * self.step + length, uniform((6 / (shape.entities + dim)) ** 0.5)
-        )
+        stored = (patches - 1) * self.step + length
+        self.entities = Table(shape.entities, stored, uniform((6 / (shape.entities + dim)) ** 0.5))
         self.relations = Table(shape.relations, dim, nn.init.xavier_uniform_)
         self.position_filters = nn.Parameter(uniform(7**-0.5)(torch.empty(shape.arity, settings.filters, length)))
         self.shared_filters = nn.Parameter(uniform(7**-0.5)(torch.empty(settings.filters, length)))
@@ -55,9 +56,8 @@ class HypE(DotProductModel):
             return by_patch.flatten(1, 2)
         stored = torch.arange(self.entities.weight.shape[1], device=self.device)
         overlapping = stored.unfold(0, self.settings.filter_length, self.step).flatten()
-        return by_patch.new_zeros(arity, len(stored), self.settings.dim).index_add(
-            1, overlapping, by_patch.flatten(1, 2)
-        )
+        maps = by_patch.new_zeros(arity, len(stored), self.settings.dim)
+        return maps.index_add(1, overlapping, by_patch.flatten(1, 2))
 
     def factors(self, entities: Tensor, maps: Tensor) -> Tensor:
         return torch.einsum("...ip,ipd->...id", self.candidates(entities), maps) + self.projection.bias

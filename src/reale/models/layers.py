@@ -6,16 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from reale.kernels.lookups import Lookup, RowGradients
-
 
 def lookup(table: Tensor, rows: Tensor) -> Tensor:
     """`table[rows]`, where `ABSENT` gives row 0, which the model must mask.
 
-    Unlike indexing, its gradient adds up in a fixed order and, in training on the CPU, costs only those rows.
+    Unlike indexing, its gradient adds up in a fixed order. A back end may lend the table its own `select_rows`,
+    whose gradient costs only those rows.
     """
     flat = rows.clamp(min=0).flatten()
-    values = Lookup.apply(table, flat) if RowGradients.of(table) else table.index_select(0, flat)
+    values = select(table, flat) if (select := getattr(table, "select_rows", None)) else table.index_select(0, flat)
     return values.view(*rows.shape, *table.shape[1:])
 
 

@@ -1,11 +1,9 @@
-from torch import Tensor
+from torch import Tensor, nn
 
 from reale import settings as shared
 from reale.models.base import Shape, positions
 from reale.models.dot_product import DotProductModel, Folded, product, products_of_others, without_offsets
-from reale.models.fast import product_training
 from reale.models.layers import Dropout, Table
-from reale.training.fused_step import FusedForm
 
 
 class MDistMult(DotProductModel):
@@ -17,6 +15,8 @@ class MDistMult(DotProductModel):
     epoch and drops one negative at arity 6, every model here keeps its best epoch and all its negatives.
     """
 
+    revision = 1
+
     class Settings(shared.Settings):
         lr: shared.Positive = 0.02
         dropout: shared.Rate = 0.2
@@ -25,12 +25,14 @@ class MDistMult(DotProductModel):
 
     def __init__(self, shape: Shape, settings: Settings) -> None:
         super().__init__(shape, settings)
-        self.entities = self.entity_table()
+        tables = shape.arity if self.candidates_depend_on_position else 1
+        self.entities = Table(tables * shape.entities, settings.dim, self.initialise)
         self.relations = Table(shape.relations, settings.dim)
         self.dropout = self.candidate_dropout = Dropout(settings.dropout)  # in a product, any factor may take it
 
-    def entity_table(self) -> Table:
-        return Table(self.shape.entities, self.settings.dim)
+    def initialise(self, weights: Tensor) -> None:
+        for table in weights.split(self.shape.entities):
+            nn.init.xavier_normal_(table)
 
     def factors(self, entities: Tensor) -> Tensor:
         """[..., positions] -> [..., positions, dim]"""
@@ -41,6 +43,3 @@ class MDistMult(DotProductModel):
 
     def fold(self, relation: Tensor, entities: Tensor) -> Folded:
         return without_offsets(products_of_others(self.relations(relation), self.factors(entities), entities))
-
-    def fused_form(self) -> FusedForm:
-        return product_training.fused_form(self)

@@ -1,11 +1,10 @@
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 from reale import settings as shared
-from reale.data.facts import ABSENT
-from reale.kernels.dot import linear
-from reale.models.base import CandidateScorer, Model, Shape, is_present, positions
-from reale.models.fast import nalp_ranking
+from reale.models.base import Model, Shape, is_present, positions
 from reale.models.layers import MaskedBatchNorm, Table, uniform
 
 
@@ -20,6 +19,8 @@ class NaLP(Model):
     Here a faster recipe mixes the arities and corrupts only entities. Their negatives all come from the same role.
     Here half are uniform, or the entities outside a role would never be seen as false, and would outrank the answer.
     """
+
+    revision = 1
 
     class Settings(shared.Settings):
         optimizer: shared.Optimizer = "adam"
@@ -47,23 +48,16 @@ class NaLP(Model):
         self.output = nn.Linear(settings.features, 1)
         nn.init.trunc_normal_(self.filters.weight, std=0.1, a=-0.2, b=0.2)
 
-    def halves(self, role: Tensor, entities: Tensor) -> Tensor:
+    def halves(self, role: Tensor, entities: Tensor, linear: Callable[..., Tensor] = nn.functional.linear) -> Tensor:
         """G_1 · h beside G_2 · h: [...] -> [..., 2 · features], infinite where an entity is ABSENT."""
         filtered = linear(torch.cat([self.roles(role), self.entities(entities)], -1), self.filters.weight)
-        h = torch.relu(self.norm(filtered, is_present(entities)))
-        return linear(h, self.relatedness.weight).masked_fill(~is_present(entities), torch.inf)
+        hidden = torch.relu(self.norm(filtered, is_present(entities)))
+        return linear(hidden, self.relatedness.weight).masked_fill(~is_present(entities), torch.inf)
 
-    def minima(self, relation: Tensor, entities: Tensor) -> Tensor:
-        role = (relation[..., None] * self.shape.arity + positions(entities)).expand_as(entities)
-        if not self.runs_compiled:
-            return self.halves(role, entities).amin(-2)
-        present = entities != ABSENT  # on the CPU, it pays to leave the padding out
-        halves, lengths = self.halves(role[present], entities[present]), present.sum(-1).flatten()
-        return torch.segment_reduce(halves, "min", lengths=lengths, initial=torch.inf).view(*entities.shape[:-1], -1)
-
-    def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
-        left, right = self.minima(relation, entities).chunk(2, -1)
+    def score_of(self, minima: Tensor) -> Tensor:
+        left, right = minima.chunk(2, -1)
         return self.output(torch.relu(left + right + self.bias))[..., 0]
 
-    def candidate_scorer(self) -> CandidateScorer:
-        return nalp_ranking.candidate_scorer(self) if self.runs_compiled else super().candidate_scorer()
+    def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
+        role = self.shape.role(relation[..., None], positions(entities)).expand_as(entities)
+        return self.score_of(self.halves(role, entities).amin(-2))

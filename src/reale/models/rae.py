@@ -5,7 +5,6 @@ from torch.nn.functional import normalize, softplus
 from reale import settings as shared
 from reale.data.facts import ABSENT
 from reale.models.base import Shape
-from reale.models.layers import Table, unit_rows
 from reale.models.translation import TranslationModel
 
 
@@ -13,13 +12,16 @@ class RAE(TranslationModel):
     """RAE, from Zhang et al., "Scalable Instance Reconstruction in Knowledge Bases via Relatedness Affiliated
     Embedding" (2018).
 
-        score(r(x_1, ..., x_n)) = -|b + sum over i of a_i · (x_i - (w · x_i) · w)|²,   |w| = |b| = |a| = 1,   sum of a = 0
+        score(r(x_1, ..., x_n)) = -|b + sum over i of a_i · (x_i - (w · x_i) · w)|²
+        |w| = |b| = |a| = 1,   sum of a = 0
 
     A classifier learns whether two entities share a fact. It shapes the entities, and has no part in the score.
     The authors' code alternates it with SGD on the hinge loss, and rejects test pairs as its negatives, which
     leaks. Here both losses are added and trained with Adam, on one pair of each fact and one uniform negative.
     Their penalty on the sum of a becomes a constraint: under a penalty, all of a but one often shrink to zero.
     """
+
+    revision = 1
 
     class Settings(shared.Settings):
         optimizer: shared.Optimizer = "adam"
@@ -33,28 +35,21 @@ class RAE(TranslationModel):
         relatedness: shared.NonNegative = 0.1  # the weight of the classifier's loss
 
     settings: Settings
+    is_used: Tensor  # [relations, largest arity]
 
     def __init__(self, shape: Shape, settings: Settings) -> None:
-        super().__init__(shape, settings)
-        self.entities = Table(shape.entities, settings.dim, unit_rows)
-        self.normals = Table(shape.relations, settings.dim, unit_rows)
-        self.offsets = Table(shape.relations, settings.dim, unit_rows)
-        self.weights = Table(shape.relations, shape.arity, nn.init.uniform_)
+        super().__init__(shape, settings, nn.init.uniform_)
         self.classifier = nn.Sequential(nn.Linear(2 * settings.dim, 400), nn.ReLU(), nn.Linear(400, 1))
         self.register_buffer("is_used", torch.ones(shape.relations, shape.arity))
 
     def start_epoch(self, relation: Tensor, entities: Tensor) -> None:
-        self.get_buffer("is_used")[relation] = (entities != ABSENT).float()
+        self.is_used[relation] = (entities != ABSENT).float()
 
     def relation_parts(self, relation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        is_used = self.get_buffer("is_used")[relation]
-        a, arity = self.weights(relation) * is_used, is_used.sum(-1, keepdim=True)
-        a = a - a.sum(-1, keepdim=True) / arity * is_used * (arity > 1)
-        return (
-            normalize(self.normals(relation), dim=-1),
-            normalize(self.offsets(relation), dim=-1),
-            normalize(a, dim=-1),
-        )
+        (normal, offset, weights), is_used = super().relation_parts(relation), self.is_used[relation]
+        weights, arity = weights * is_used, is_used.sum(-1, keepdim=True)
+        weights = weights - weights.sum(-1, keepdim=True) / arity * is_used * (arity > 1)
+        return normalize(normal, dim=-1), normalize(offset, dim=-1), normalize(weights, dim=-1)
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
         return -self.residual(relation, entities).square().sum(-1)
@@ -63,11 +58,11 @@ class RAE(TranslationModel):
         return squared_length.neg_()
 
     def penalty(self, relation: Tensor, entities: Tensor) -> Tensor:
-        w, b, _ = self.relation_parts(relation)
+        normal, offset, _ = self.relation_parts(relation)
         present = entities != ABSENT
         shuffled = (torch.rand(entities.shape, device=self.device) + present).argsort(1, descending=True)
         first, second = entities.gather(1, shuffled[:, :2].expand(-1, 2)).unbind(1)
         pairs = torch.stack([first, second, first, torch.randint_like(first, self.shape.entities)], 1)
         related, unrelated = self.classifier(self.entities(pairs).view(len(pairs), 2, -1))[..., 0].unbind(1)
         of_pairs = self.settings.relatedness * (softplus(-related) + softplus(unrelated))
-        return 0.001 * ((w * b).sum(1).square() - 0.01).relu() + of_pairs * (present.sum(1) > 1)
+        return 0.001 * ((normal * offset).sum(1).square() - 0.01).relu() + of_pairs * (present.sum(1) > 1)

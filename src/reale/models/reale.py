@@ -5,10 +5,8 @@ from pydantic import model_validator
 from torch import Tensor
 
 from reale import settings as shared
-from reale.models.base import Batch, CandidateScorer, Model, Shape, is_present
-from reale.models.fast import reale_ranking, reale_tensor, reale_training
+from reale.models.base import Model, Shape, is_present
 from reale.models.layers import Dropout, lookup, xavier_normal
-from reale.training.fused_step import FusedForm
 
 NONLINEARITIES = {"sigmoid": torch.sigmoid, "tanh": torch.tanh, "exponent": torch.exp}
 
@@ -21,6 +19,8 @@ class ReAlE(Model):
     An entity's x lies in [0, 1], as the sigmoid of its stored vector. Unlike the authors' code, facts are
     not padded to arity 6 with a dummy entity, and input dropout draws one mask for an entity in a batch.
     """
+
+    revision = 1
 
     class Settings(shared.Settings):
         lr: shared.Positive = 0.2
@@ -53,8 +53,8 @@ class ReAlE(Model):
 
     def window_sums(self, relation: Tensor, entities: Tensor) -> Tensor:
         """The arguments of σ: relation [...], entities [..., positions] -> [..., windows]."""
-        x, r = self.vectors(entities), lookup(self.relations[:, : entities.shape[-1]], relation)
-        return lookup(self.biases, relation) + (x * r * is_present(entities)[..., None]).sum(-3).sum(-1)
+        vectors, weights = self.vectors(entities), lookup(self.relations[:, : entities.shape[-1]], relation)
+        return lookup(self.biases, relation) + (vectors * weights * is_present(entities)[..., None]).sum(-3).sum(-1)
 
     def total(self, window_sums: Tensor) -> Tensor:
         return self.hidden_dropout(NONLINEARITIES[self.settings.nonlinearity](window_sums)).sum(-1)
@@ -64,12 +64,3 @@ class ReAlE(Model):
 
     def entity_vectors(self) -> Tensor:
         return torch.sigmoid(self.entities).flatten(1)
-
-    def score_variants(self, batch: Batch) -> Tensor:
-        return reale_tensor.score_variants(self, batch)
-
-    def candidate_scorer(self) -> CandidateScorer:
-        return (reale_ranking if self.runs_compiled else reale_tensor).candidate_scorer(self)
-
-    def fused_form(self) -> FusedForm:
-        return reale_training.fused_form(self)

@@ -1,3 +1,5 @@
+from types import EllipsisType
+
 import torch
 from torch import Tensor
 
@@ -9,7 +11,7 @@ from reale.models.layers import Dropout, Table, lookup
 
 
 class RoleNet(DotProductModel):
-    """The hybrid's embedding, which is not from a paper. A role is a relation and a position.
+    """The hybrid's embedding, which is not from a paper.
 
         u_j = x_j ⊙ (1 + scale(r, j))
         query = first(r, i) ⊙ (sum of u_j) + second(r, i) ⊙ (sum over j ≠ k of u_j ⊙ u_k) + offset(r, i)
@@ -18,6 +20,8 @@ class RoleNet(DotProductModel):
     No sum includes position i, so the score depends on which position is open. A whole fact's is the
     mean over its positions.
     """
+
+    revision = 1
 
     class Settings(shared.Settings):
         lr: shared.Positive = 0.2
@@ -52,16 +56,16 @@ class RoleNet(DotProductModel):
     def start_epoch(self, relation: Tensor, entities: Tensor) -> None:
         self.is_seen.zero_()[entities[entities != ABSENT]] = 1
 
-    def fold(self, relation: Tensor, entities: Tensor) -> Folded:
-        role = relation[:, None] * self.shape.arity + positions(entities)
+    def fold(self, relation: Tensor, entities: Tensor, wanted: Tensor | EllipsisType = ...) -> Folded:
+        """Only the queries that the mask `wanted` keeps are computed."""
+        role = self.shape.role(relation[:, None], positions(entities))
         # Leaving whole entities out teaches it to answer around one that training never saw.
         is_used = self.entity_dropout(lookup(self.is_seen, entities) * is_present(entities)).clamp(max=1)
-        u = self.entities(entities)[..., :-1] * is_used * (1 + self.scales(role))
-        rows = entities != ABSENT if self.runs_compiled else ...  # on the CPU, it pays to leave the padding out
-        others, squares = ((terms.sum(1, keepdim=True) - terms)[rows] for terms in (u, u * u))
-        first, second, offset = self.roles(role[rows]).chunk(3, -1)
-        queries = u.new_ones(*entities.shape, 1 + u.shape[-1])
-        queries[..., :-1][rows] = self.dropout(first * others + second * (others * others - squares) + offset)
+        scaled = self.entities(entities)[..., :-1] * is_used * (1 + self.scales(role))
+        others, squares = ((terms.sum(1, keepdim=True) - terms)[wanted] for terms in (scaled, scaled * scaled))
+        first, second, offset = self.roles(role[wanted]).chunk(3, -1)
+        queries = scaled.new_ones(*entities.shape, 1 + scaled.shape[-1])
+        queries[..., :-1][wanted] = self.dropout(first * others + second * (others * others - squares) + offset)
         return without_offsets(queries)
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-from reale.cli import run_job
+from reale.program import run_job
 from reale.report import jobs
 
 run_job(jobs)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from reale.experiment.tables import TABLES
 from reale.report.claims import CLOSE
-from reale.report.formats import Table
+from reale.report.formats import Table, under
 from reale.report.measurements import KEYS, published_figures
 from reale.report.outcomes import Outcome
 from reale.report.significance import LEVEL, RESAMPLES
-from reale.report.tables import TABLE_TITLES, figure_of, in_paper_order, row_title
+from reale.report.tables import figure_of, in_paper_order, row_title
 
 
 def beside_published(measured: pd.DataFrame) -> list[Table]:
@@ -27,32 +28,25 @@ def beside_published(measured: pd.DataFrame) -> list[Table]:
                 row[cell.dataset, "published"] = cell.published
                 row[cell.dataset, ""] = "▼" * (round(cell.published - cell.measured, 3) > CLOSE)
             rows.append(row)
-        tables.append(Table(TABLE_TITLES[name], caption, rows, [[] for _ in rows]))
+        tables.append(Table(TABLES[name].title, caption, rows))
     return tables
 
 
 def significance_table(tests: pd.DataFrame, measured: pd.DataFrame) -> Table:
     spread = measured.loc[measured["metric"] == "mrr", [*KEYS[:-1], "std", "seeds"]]
     ordered = in_paper_order(tests.merge(spread)).sort_values(["table", "dataset"], kind="stable")
-    rows = [
-        {
-            ("", "Table"): TABLE_TITLES[row.table],
-            ("", "Dataset"): row.dataset,
-            ("", "Model"): row_title(row.table, row.model, row.group),
-            ("", "Seeds"): row.seeds,
-            **{("MRR", name): getattr(row, key) for name, key in [("mean", "mrr"), ("std", "std")]},
-            **{("MRR", end): getattr(row, end) for end in ("low", "high")},
-            ("ReAlE's lead", "mean"): row.lead,
-            **{("ReAlE's lead", end): getattr(row, f"lead_{end}") for end in ("low", "high")},
-            ("ReAlE's lead", "p"): row.p,
-        }
-        for row in ordered.itertuples()
-    ]
+    rows = []
+    for row in ordered.itertuples():
+        place = {"Table": TABLES[row.table].title, "Dataset": row.dataset}
+        place |= {"Model": row_title(row.table, row.model, row.group), "Seeds": row.seeds}
+        mrr = {"mean": row.mrr, "std": row.std, "low": row.low, "high": row.high}
+        lead = {"mean": row.lead, "low": row.lead_low, "high": row.lead_high, "p": row.p}
+        rows.append(under("", place) | under("MRR", mrr) | under("ReAlE's lead", lead))
     caption = (
         f"Test MRR with its standard deviation over seeds, and {1 - LEVEL:.0%} intervals from {RESAMPLES:,} resamples "
         "of the test facts. The paired test is two-sided, with Holm's correction within a table and data set."
     )
-    return Table("Significance", caption, rows, [[] for _ in rows])
+    return Table("Significance", caption, rows)
 
 
 def breakdowns(outcomes: Sequence[Outcome], scores: dict[str, pd.DataFrame]) -> list[Table]:
@@ -68,5 +62,5 @@ def breakdowns(outcomes: Sequence[Outcome], scores: dict[str, pd.DataFrame]) -> 
             mrrs = {title: part["total"].sum() / part["arity"].sum() for title, part in groups.items()}
             rows.append({("", "Model"): row_title(cell.table, cell.model, cell.group), **mrrs})
         rows.append({("", "Model"): "#test tuples", **{title: len(part) for title, part in groups.items()}})
-        tables.append(Table(dataset, caption, rows, [[] for _ in rows]))
+        tables.append(Table(dataset, caption, rows))
     return tables

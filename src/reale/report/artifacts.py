@@ -7,20 +7,19 @@ from typing import Any
 
 import pandas as pd
 
+from reale.experiment.tables import BROKEN_DOWN, TABULATED
 from reale.files import read_json, write_csv, write_text
-from reale.models import BUILT_IN_MODELS
-from reale.records import THEOREMS_FILE
+from reale.registry import BUILT_IN_MODELS
 from reale.report import analysis, tables
 from reale.report.claims import claims
 from reale.report.formats import Table
 from reale.report.measurements import measurements, reproduction, run_table
 from reale.report.outcomes import Outcome
 from reale.report.significance import fact_scores, significance
+from reale.runs.records import THEOREMS_FILE
 
 PRECISION = "%.6g"
-PAPER_TABLES = ("table2", "table3", "table3_hard", "table4", "table5")
-METRIC_TABLES = (*PAPER_TABLES, "beyond")
-NAMES = (*METRIC_TABLES, "figure3", "appendix_c3", "reproduction", "report")
+NAMES = (*TABULATED, "figure3", "appendix_c3", "reproduction", "report")
 COMPARISON_COLUMNS = {
     "renamings": ["dataset", "seed", "relation", "definition", "distance", "rank", "relations"],
     "operations": ["dataset", "operation", "learned", "derived", "facts"],
@@ -34,7 +33,7 @@ class Artifacts:
         self.folder, self.outcomes, self.measured = folder, outcomes, measurements(outcomes)
 
     def write(self, name: str) -> None:
-        if name in METRIC_TABLES:
+        if name in TABULATED:
             self.table(name).save(self.folder / f"{name}.csv")
         else:
             getattr(self, f"write_{name}")()
@@ -43,8 +42,7 @@ class Artifacts:
         return self.measured[self.measured["table"] == table]
 
     def table(self, name: str) -> Table:
-        table: Table = getattr(tables, name)(self.rows_of(name))
-        return table
+        return tables.lay_out(name, self.rows_of(name))
 
     def dataset_table(self) -> Table:
         real = [outcome for outcome in self.outcomes if outcome.cell.table == "table2" and outcome.runs]
@@ -54,7 +52,7 @@ class Artifacts:
     def comparisons(self) -> dict[str, pd.DataFrame]:
         parts: dict[str, list[dict[str, Any]]] = {name: [] for name in COMPARISON_COLUMNS}
         for outcome in self.outcomes:
-            for run in outcome.tested if outcome.cell.table.startswith("table3") else []:
+            for run in outcome.tested if outcome.cell.table in BROKEN_DOWN else []:
                 if (path := run.folder / THEOREMS_FILE).exists():
                     place = {"dataset": outcome.cell.dataset, "seed": run.record.identity.seed}
                     for name, rows in read_json(path).items():
@@ -62,7 +60,7 @@ class Artifacts:
         return {name: pd.DataFrame(parts[name], columns=columns) for name, columns in COMPARISON_COLUMNS.items()}
 
     def appendix_c3(self) -> Table:
-        rows = self.measured[self.measured["table"].isin(["table3", "table3_hard"])].query("model == 'reale'")
+        rows = self.measured[self.measured["table"].isin(BROKEN_DOWN)].query("model == 'reale'")
         notes = {row.dataset: tables.describe_runs(row) for row in rows.itertuples()}
         return tables.appendix_c3(self.comparisons["renamings"], self.comparisons["operations"], notes)
 
@@ -74,7 +72,7 @@ class Artifacts:
         from reale.report import figures
 
         curve = figures.window_curve(self.rows_of("figure3"))
-        write_csv(self.folder / "figure3.csv", curve, PRECISION)
+        write_csv(self.folder / "figure3.csv", curve.drop(columns="is_reduced"), PRECISION)
         figures.save_figure(figures.draw_window_curve(curve), self.folder / "figure3")
 
     def write_reproduction(self) -> None:
@@ -84,7 +82,7 @@ class Artifacts:
     def headliners(self) -> list[Outcome]:
         """For each data set and model, the measured cell of the first table that has one, without ablations."""
         chosen: dict[tuple[str, str], Outcome] = {}
-        for table in METRIC_TABLES:
+        for table in TABULATED:
             for outcome in self.outcomes:
                 cell = outcome.cell
                 if cell.table == table and cell.group in ("all", cell.model) and outcome.tested:
@@ -106,18 +104,17 @@ class Artifacts:
         verdicts.save(self.folder / "claims.csv")
         figures.save_figure(tradeoff, self.folder / "tradeoff")
 
-        beyond = tables.beyond(self.rows_of("beyond").query("metric == 'mrr'"))  # all four metrics are too wide
-        all_tables = [self.dataset_table(), *map(self.table, PAPER_TABLES), self.appendix_c3()]
-        windows: list[Part] = [
-            ("Figure 3. With several seeds, bars show one standard deviation.", figures.draw_window_curve(curve))
-        ]
+        beyond = tables.lay_out("beyond", self.rows_of("beyond").query("metric == 'mrr'"))  # four are too wide
+        papers = (self.table(name) for name in TABULATED if name != "beyond")
+        all_tables = [self.dataset_table(), *papers, self.appendix_c3()]
+        windows = "Figure 3. With several seeds, bars show one standard deviation.", figures.draw_window_curve(curve)
         curves = figures.draw_learning_curves(headliners)
         sections: dict[str, Sequence[Part]] = {
             "Overview": [self.summary(), ("Each model's selected trial. Its time includes validation.", tradeoff)],
             "Beside the paper": analysis.beside_published(self.measured),
             "Beyond the paper": [beyond] if beyond.rows else [],
             "Claims": [verdicts] if verdicts.rows else [],
-            "Tables": [*(table for table in all_tables if table.rows), *(windows if curve["mrr"].count() else [])],
+            "Tables": [*(table for table in all_tables if table.rows), *([windows] if curve["mrr"].count() else [])],
             "Learning curves": [("Seed 0. Validation is not filtered by test facts, so it reads low.", curves)],
             "By arity and overlap": analysis.breakdowns(headliners, scores),
             "Significance": [intervals] if intervals.rows else [],

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from reale.models import PAPER_MODELS, model_title
+from reale.registry import PAPER_MODELS, model_title
 from reale.report.formats import Table
 from reale.report.significance import LEVEL
 
@@ -27,7 +27,7 @@ def claims(measured: pd.DataFrame, tests: pd.DataFrame, renamings: pd.DataFrame)
         f"{TIED} if it rests on a paired test with p above {LEVEL}. The last column names the table's models "
         "that a cap on epochs cut short, which longer training could raise."
     )
-    return Table("Claims", caption, rows, [[] for _ in rows])
+    return Table("Claims", caption, rows)
 
 
 def _judge(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -13,33 +14,26 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from reale.files import atomic
-from reale.models import BUILT_IN_MODELS, model_title
-from reale.records import HISTORY_FILE
+from reale.registry import BUILT_IN_MODELS, model_title
 from reale.report.measurements import published_figures
 from reale.report.outcomes import Outcome
+from reale.runs.records import HISTORY_FILE
 
-matplotlib.rcParams.update(
-    {
-        "font.size": 9,
-        "axes.titlesize": 10,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.grid": True,
-        "grid.alpha": 0.25,
-        "legend.frameon": False,
-        "pdf.fonttype": 42,
-        "svg.hashsalt": "reale",  # or the same figure would be another file each time
-    }
-)
+matplotlib.rc("font", size=9)
+matplotlib.rc("axes", titlesize=10, grid=True)
+matplotlib.rc("axes.spines", top=False, right=False)
+matplotlib.rcParams.update({"grid.alpha": 0.25, "legend.frameon": False, "pdf.fonttype": 42})
+matplotlib.rc("svg", hashsalt="reale")  # or the same figure would be another file each time
 COLOURS = "#4e79a7 #76b7b2 #59a14f #9c755f #bab0ac #edc948 #b07aa1 #f28e2b #ff9da7 #17becf #d62728 #8c8c3c #6b6ecf k"
-LOOKS = dict(zip(BUILT_IN_MODELS, zip(COLOURS.split(), "ov^<>psDhXoPd*", strict=True), strict=True))
+MARKERS = "ov^<>psDhXoPd*8"  # one more than the colours, so that no pair recurs for a long time
 PANELS_IN_A_ROW = 3
 SECONDS = [step * 10.0**power for power in range(-3, 7) for step in (1, 3)]
 
 
 def window_curve(measured: pd.DataFrame) -> pd.DataFrame:
     mrr = measured[measured["metric"] == "mrr"].rename(columns={"group": "windows", "measured": "mrr"})
-    return mrr.astype({"windows": int}).sort_values("windows")[["dataset", "windows", "mrr", "std", "seeds", "note"]]
+    columns = ["dataset", "windows", "mrr", "std", "seeds", "is_reduced", "note"]
+    return mrr.astype({"windows": int}).sort_values("windows")[columns]
 
 
 def draw_window_curve(curve: pd.DataFrame) -> Figure:
@@ -50,7 +44,7 @@ def draw_window_curve(curve: pd.DataFrame) -> Figure:
     axes.minorticks_off()
     axes.errorbar(curve["windows"], curve["mrr"], curve["std"].fillna(0), markersize=4, capsize=2, **_look("reale"))
     title = f"ReAlE on {curve['dataset'].iloc[0]}" if len(curve) else "The config selects nothing for this figure"
-    remarks = {"reduced budget": "reduced" in "".join(curve["note"]), "not all measured": curve["mrr"].isna().any()}
+    remarks = {"reduced budget": curve["is_reduced"].any(), "not all measured": curve["mrr"].isna().any()}
     axes.set_title(title + "".join(f" ({remark})" for remark, applies in remarks.items() if applies))
     return figure
 
@@ -86,7 +80,8 @@ def draw_learning_curves(outcomes: Sequence[Outcome]) -> Figure:
 
 
 def _look(model: str) -> dict[str, Any]:
-    colour, marker = LOOKS.get(model, (None, "x"))
+    looks = zip(cycle(COLOURS.split()), cycle(MARKERS))
+    colour, marker = dict(zip(BUILT_IN_MODELS, looks, strict=False)).get(model, (None, "x"))
     return {"color": colour, "marker": marker, "label": model_title(model)}
 
 

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,15 +11,9 @@ import pandas as pd
 
 from reale.files import write_csv, write_text
 
-LATEX_WORDS = {
-    "\\": "textbackslash",
-    "~": "textasciitilde",
-    "^": "textasciicircum",
-    "<": "textless",
-    ">": "textgreater",
-    "|": "textbar",
-    "†": "textdagger",
-}
+LATEX_WORDS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
+LATEX_ESCAPES = {sign: rf"\text{word}{{}}" for sign, word in (LATEX_WORDS | {"†": "dagger"}).items()}
+LATEX_ESCAPES |= {sign: "\\" + sign for sign in "&%$#_{}"}
 TEXT_COLUMNS = ("Table", "Dataset", "Model", "Operation", "Claim", "Verdict", "Evidence", "Cut short")
 NOTHING_TO_SHOW = "The config selects no data set and model for this table."
 
@@ -27,17 +22,21 @@ class CutShort(float):
     """A figure from a run that a cap on its epochs ended. It gets a dagger, except in CSV, where the note tells."""
 
 
+def under(heading: str, cells: Mapping[str, Any]) -> dict[tuple[str, str], Any]:
+    return {(heading, name): value for name, value in cells.items()}
+
+
 class Table(NamedTuple):
     name: str
     caption: str
     rows: list[dict[tuple[str, str], Any]]  # keyed by a column's heading and subheading
-    notes: list[list[str]]  # for each row
+    notes: Sequence[list[str]] = ()  # for each row
 
     def _parts(self) -> tuple[list[tuple[str, str]], list[list[str]], list[str]]:
         """The columns, the cells as text, and the footnotes. Rows share a footnote that says the same."""
         columns = list(dict.fromkeys(column for row in self.rows for column in row))
         titles: dict[str, list[str]] = {}
-        for row, notes in zip(self.rows, self.notes, strict=True):
+        for row, notes in zip(self.rows, self.notes, strict=False):
             for note in notes:
                 titles.setdefault(note, []).append(" ".join(value for value in row.values() if isinstance(value, str)))
         footnotes = [f"{', '.join(rows)}: {note}." for note, rows in titles.items()]
@@ -103,9 +102,7 @@ def _latex(caption: str, columns: list[tuple[str, str]], body: list[list[str]], 
     """A float for a document that loads booktabs."""
 
     def escape(text: str) -> str:
-        return re.sub(
-            r"[\\~^<>|†&%$#_{}]", lambda c: f"\\{LATEX_WORDS[c[0]]}{{}}" if c[0] in LATEX_WORDS else "\\" + c[0], text
-        )
+        return text.translate(str.maketrans(LATEX_ESCAPES))
 
     def line(cells: Any) -> str:
         return " & ".join(cells) + r" \\"
@@ -113,15 +110,9 @@ def _latex(caption: str, columns: list[tuple[str, str]], body: list[list[str]], 
     lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{escape(caption)}}}"]
     if body:
         alignment = "".join("l" if name in TEXT_COLUMNS else "r" for _, name in columns)
-        lines += [
-            rf"\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-            line(rf"\multicolumn{{{width}}}{{c}}{{{escape(heading)}}}" for heading, width in _spans(columns)),
-            line(escape(name) for _, name in columns),
-            r"\midrule",
-            *(line(map(escape, row)) for row in body),
-            r"\bottomrule",
-            r"\end{tabular}",
-        ]
+        headings = (rf"\multicolumn{{{width}}}{{c}}{{{escape(heading)}}}" for heading, width in _spans(columns))
+        lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(headings)]
+        lines += [line(escape(name) for _, name in columns), r"\midrule"]
+        lines += [*(line(map(escape, row)) for row in body), r"\bottomrule", r"\end{tabular}"]
     lines += [rf"\par{{\footnotesize {escape(note)}}}" for note in footnotes]
     return "\n".join([*lines, r"\end{table}", ""])

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from reale.files import read_json, write_json
-from reale.records import FORMAT_VERSION
 from reale.report import artifacts, tables
-from reale.report.outcomes import load_outcomes, read_versioned
+from reale.report.outcomes import load_outcomes
+from reale.runs.migration import FORMAT_VERSION, read_versioned
 
 CELLS_FILE = "cells.json"
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reale.models import PAPER_MODELS
-from reale.ranking.metrics import METRICS
-from reale.records import Record
+from reale.engine.metrics import METRICS
+from reale.experiment.tables import BROKEN_DOWN
+from reale.registry import PAPER_MODELS
 from reale.report.outcomes import Outcome
 
 KEYS = ["table", "dataset", "model", "group", "metric"]
@@ -18,13 +18,14 @@ KEYS = ["table", "dataset", "model", "group", "metric"]
 def measurements(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     """A row for each figure: its keys, the mean and deviation over seeds, the test facts behind it and a note."""
     rows = [row for outcome in outcomes for row in _measure(outcome)]
-    table = pd.DataFrame(rows, columns=[*KEYS, "measured", "std", "seeds", "facts", "ceiling", "is_cut_short", "note"])
+    figures, remarks = ["measured", "std", "seeds", "facts", "ceiling"], ["is_cut_short", "is_reduced", "note"]
+    table = pd.DataFrame(rows, columns=[*KEYS, *figures, *remarks])
     return table.astype({"measured": float, "std": float, "seeds": "Int64", "facts": "Int64", "is_cut_short": bool})
 
 
 def _measure(outcome: Outcome) -> Iterator[dict[str, Any]]:
     cell, tests = outcome.cell, [run.test for run in outcome.runs if run.test]
-    is_broken_down = cell.table.startswith("table3")
+    is_broken_down = cell.table in BROKEN_DOWN
     for group in tests[0] if tests and is_broken_down else ["all"]:
         for metric in ["mrr"] if is_broken_down else METRICS:
             values = [test[group][metric] for test in tests]
@@ -37,15 +38,10 @@ def _measure(outcome: Outcome) -> Iterator[dict[str, Any]]:
                 "seeds": len(values),
                 "facts": tests[0][group]["facts"] if tests else None,
                 "ceiling": outcome.statistics.get("ceiling", {}).get(group),
-                "is_cut_short": any(_is_cut_short(run.record) for run in outcome.tested),
+                "is_cut_short": any(run.record.is_cut_short for run in outcome.tested),
+                "is_reduced": any(run.record.reduced_budget for run in outcome.runs),
                 "note": _note(outcome),
             }
-
-
-def _is_cut_short(record: Record) -> bool:
-    """It reached a limit on its epochs that is under the published one."""
-    is_capped = any(shortfall.startswith("epochs ") for shortfall in record.reduced_budget)
-    return is_capped and record.epochs == record.identity.settings["epochs"]
 
 
 def _note(outcome: Outcome) -> str:
@@ -68,9 +64,8 @@ def reproduction(measured: pd.DataFrame) -> pd.DataFrame:
     published = published_figures()
     measured = measured.assign(group=measured["group"].mask(measured["group"] == measured["model"], "all"))
     is_beyond = ~measured["model"].isin(list(PAPER_MODELS))
-    measured = measured.assign(table=measured["table"].mask(is_beyond, "beyond"))[
-        ~is_beyond | (measured["table"] != "table4")
-    ]
+    measured = measured[~is_beyond | (measured["table"] != "table4")]
+    measured = measured.assign(table=measured["table"].mask(is_beyond, "beyond"))
     table = measured.merge(published, on=KEYS, how="outer")
     # An unmeasured cell of Table 3 has no groups of its own.
     table["note"] = table["note"].fillna(table.groupby(KEYS[:3])["note"].transform(_unmeasured_note))
@@ -78,9 +73,8 @@ def reproduction(measured: pd.DataFrame) -> pd.DataFrame:
 
 
 def _unmeasured_note(notes: pd.Series) -> str:
-    return next(
-        (note for note in notes.dropna() if note.startswith("not measured")), "not measured: not in this config"
-    )
+    unmeasured = (note for note in notes.dropna() if note.startswith("not measured"))
+    return next(unmeasured, "not measured: not in this config")
 
 
 def run_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
@@ -88,7 +82,7 @@ def run_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     rows: dict[Path, dict[str, Any]] = {}
     for outcome in outcomes:
         for run in outcome.runs:
-            record = run.record.model_dump(exclude={"derived"})
+            record = run.record.model_dump(exclude={"derived", "format_version"})
             row = rows.setdefault(run.folder, {"dataset": outcome.cell.dataset, "trial": run.folder.parent.name})
             row |= record.pop("identity") | record
             row |= {"reduced_budget": "; ".join(record["reduced_budget"]), "valid": record["valid"] or {}}

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reale.errors import RealeError
 from reale.experiment.plan import Cell
 from reale.files import read_json
-from reale.records import FORMAT_VERSION, TEST_FILE, Record
+from reale.runs.migration import read_versioned
+from reale.runs.records import TEST_FILE, Record
 
 
 class StoredRun(NamedTuple):
@@ -25,13 +25,6 @@ class Outcome(NamedTuple):
     @property
     def tested(self) -> list[StoredRun]:
         return [run for run in self.runs if run.test]
-
-
-def read_versioned(path: Path) -> dict[str, Any]:
-    contents: dict[str, Any] = read_json(path)
-    if contents["format_version"] != FORMAT_VERSION:
-        raise RealeError(f"{path} has format version {contents['format_version']}. Upgrade reale to read it")
-    return contents
 
 
 def load_outcomes(results: Path, cells: Sequence[Mapping[str, str]]) -> list[Outcome]:

@@ -17,10 +17,8 @@ Part = Table | tuple[str, Figure] | str  # a table, a caption with its figure, o
 def page(sections: dict[str, Sequence[Part]]) -> str:
     titles = [title for title, parts in sections.items() if parts]
     links = "".join(f'<a href="#{number}">{escape(title)}</a>' for number, title in enumerate(titles))
-    body = "\n".join(
-        f'<section id="{number}"><h2>{escape(title)}</h2>\n{"".join(map(_html, sections[title]))}</section>'
-        for number, title in enumerate(titles)
-    )
+    contents = (f"<h2>{escape(title)}</h2>\n{''.join(map(_html, sections[title]))}" for title in titles)
+    body = "\n".join(f'<section id="{number}">{content}</section>' for number, content in enumerate(contents))
     template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     return template.substitute(links=links, body=body)
 

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from reale.records import RANKS_FILE
+from reale.experiment.tables import TABLES
 from reale.report.outcomes import Outcome
+from reale.runs.records import RANKS_FILE
 
 RESAMPLES, RESAMPLES_AT_ONCE, LEVEL = 4000, 100, 0.05
 KEYS = ["table", "dataset", "model", "group"]
 COLUMNS = [*KEYS, "mrr", "low", "high", "lead", "lead_low", "lead_high", "p"]
-PAIRED_TABLES = ("table2", "table3", "table3_hard", "table4")
 
 
 def fact_scores(outcome: Outcome) -> pd.DataFrame:
@@ -52,7 +52,7 @@ def significance(outcomes: Sequence[Outcome], scores: dict[str, pd.DataFrame]) -
         reale = {cell.table: index for index, cell in enumerate(cells) if cell.model == "reale"}
         for index, cell in enumerate(cells):
             row = [cell.table, dataset, cell.model, cell.group, mrrs[index], *_interval(resamples[:, index])]
-            if cell.table in PAIRED_TABLES and (other := reale.get(cell.table, index)) != index:
+            if TABLES[cell.table].compares_models and (other := reale.get(cell.table, index)) != index:
                 leads = resamples[:, other] - resamples[:, index]
                 p = min(1, 2 * (1 + min((leads <= 0).sum(), (leads >= 0).sum())) / (1 + RESAMPLES))
                 row += [mrrs[other] - mrrs[index], *_interval(leads), p]

@@ -6,46 +6,26 @@ from typing import Any
 
 import pandas as pd
 
-from reale.models import PAPER_MODELS, model_title
-from reale.report.formats import CutShort, Table
+from reale.experiment.tables import TABLES
+from reale.registry import PAPER_MODELS, model_title
+from reale.report.formats import CutShort, Table, under
 from reale.report.measurements import published_figures
 
-TABLE_TITLES = {
-    "table2": "Table 2",
-    "table3": "Table 3",
-    "table3_hard": "Table 3, hard",
-    "table4": "Table 4",
-    "table5": "Table 5",
-    "figure3": "Figure 3",
-    "beyond": "Beyond the paper",
-}
 METRIC_TITLES = {"mrr": "MRR", "hits@1": "Hit@1", "hits@3": "Hit@3", "hits@10": "Hit@10"}
 LATER_TITLES = {"ram": "RAM", "hyconve": "HyConvE", "hje": "HJE", "hysae": "HySAE", "hmte": "HMTE"}
-OPERATION_TITLES = {
-    "elementary": "elementary",
-    "renaming": "renaming",
-    "projection": "projection",
-    "selection": "selection",
-    "union": "set union",
-    "difference": "set difference",
-    "product": "product",
-    "join": "join",
-}
+OPERATION_TITLES = {name: name for name in ("elementary", "renaming", "projection", "selection")}
+OPERATION_TITLES |= {"union": "set union", "difference": "set difference", "product": "product", "join": "join"}
 
 
 def dataset_table(statistics: Sequence[dict[str, Any]]) -> Table:
     arities = sorted({int(arity) for entry in statistics for arity in entry["facts_by_arity"]})
     rows = [
-        {
-            ("", "Dataset"): entry["name"],
-            ("", "Entities"): entry["entities"],
-            ("", "Relations"): entry["relations"],
-            **{("Facts", split): count for split, count in entry["facts"].items()},
-            **{("Arity", str(arity)): entry["facts_by_arity"].get(str(arity), 0) for arity in arities},
-        }
+        under("", {"Dataset": entry["name"], "Entities": entry["entities"], "Relations": entry["relations"]})
+        | under("Facts", entry["facts"])
+        | under("Arity", {arity: entry["facts_by_arity"].get(arity, 0) for arity in map(str, arities)})
         for entry in statistics
     ]
-    return Table("Table 1", "The data sets.", rows, [[] for _ in rows])
+    return Table("Table 1", "The data sets.", rows)
 
 
 def row_title(table: str, model: str, group: str) -> str:
@@ -54,65 +34,40 @@ def row_title(table: str, model: str, group: str) -> str:
     return model_title(model) + ("" if group in ("all", model) else f" ({group})")
 
 
-def _metric_table(name: str, caption: str, measured: pd.DataFrame) -> Table:
+def lay_out(name: str, measured: pd.DataFrame) -> Table:
+    layouts = {"metrics": _metrics, "metrics and published": _metrics_and_published, "breakdown": _breakdown}
+    return layouts[TABLES[name].layout](name, measured)
+
+
+def _metrics(name: str, measured: pd.DataFrame) -> Table:
     rows, notes = [], []
     for (model, group), part in in_paper_order(measured).groupby(["model", "group"], sort=False):
         values = {(row.dataset, METRIC_TITLES[row.metric]): figure_of(row) for row in part.itertuples()}
         rows.append({("", "Model"): row_title(name, model, group), **values})
         notes.append([f"{row.dataset}: {describe_runs(row)}" for row in part.drop_duplicates("dataset").itertuples()])
-    return Table(TABLE_TITLES[name], caption, rows, notes)
+    return Table(TABLES[name].title, TABLES[name].caption, rows, notes)
 
 
-def table2(measured: pd.DataFrame) -> Table:
-    return _metric_table("table2", "Filtered test metrics.", measured)
-
-
-def table4(measured: pd.DataFrame) -> Table:
-    caption = "Filtered test metrics, with the same negatives and batch size for every model."
-    return _metric_table("table4", caption, measured)
-
-
-def table5(measured: pd.DataFrame) -> Table:
-    return _metric_table("table5", "Filtered test metrics of ReAlE with each nonlinearity.", measured)
-
-
-def beyond(measured: pd.DataFrame) -> Table:
+def _metrics_and_published(name: str, measured: pd.DataFrame) -> Table:
     """Published figures get rows of their own, which say so."""
     published = published_figures()
-    later = published[
-        (published["table"] == "later")
-        | ((published["model"] == "reale") & published["table"].isin(["table2", "table3"]))
-    ]
+    is_reale = (published["model"] == "reale") & published["table"].isin(["table2", "table3"])
+    later = published[is_reale | (published["table"] == "later")]
     later = later.merge(measured[["dataset", "metric"]].drop_duplicates()).query("group == 'all'")
-    caption = (
-        "Filtered test metrics of models that the paper lacks, and of their ablations. "
-        "Rows marked published were not measured here."
-    )
-    table = _metric_table("beyond", caption, measured)
+    table = _metrics(name, measured)
     for model, part in later.groupby("model", sort=False):
         values = {(row.dataset, METRIC_TITLES[row.metric]): row.published for row in part.itertuples()}
         table.rows.append({("", "Model"): f"{LATER_TITLES.get(model) or model_title(model)} (published)", **values})
-        table.notes.append([])
+        table = table._replace(notes=[*table.notes, []])
     return table
 
 
-def table3(measured: pd.DataFrame) -> Table:
-    return _breakdown("table3", "Only REL-ER-published compares with the paper's figures.", measured)
-
-
-def table3_hard(measured: pd.DataFrame) -> Table:
-    return _breakdown("table3_hard", "The paper has no such data set.", measured)
-
-
-def _breakdown(name: str, remark: str, measured: pd.DataFrame) -> Table:
+def _breakdown(name: str, measured: pd.DataFrame) -> Table:
     groups = set(measured["group"])
     depths = sorted(int(group.removeprefix("depth")) for group in groups if group.startswith("depth"))
     operations = [*OPERATION_TITLES, *sorted(group for group in groups - {"all"} if not group.startswith("depth"))]
-    columns = {
-        "all": ("", "All"),
-        **{key: ("Operation", OPERATION_TITLES.get(key, key)) for key in operations if key in groups},
-        **{f"depth{depth}": ("Depth", str(depth)) for depth in depths},
-    }
+    columns = {key: ("Operation", OPERATION_TITLES.get(key, key)) for key in operations if key in groups}
+    columns = {"all": ("", "All")} | columns | {f"depth{depth}": ("Depth", str(depth)) for depth in depths}
     rows, notes = [], []
     for dataset, block in measured.groupby("dataset", sort=False):
         for model, part in in_paper_order(block).groupby("model", sort=False):
@@ -123,17 +78,11 @@ def _breakdown(name: str, remark: str, measured: pd.DataFrame) -> Table:
         facts = block.dropna(subset="facts").groupby("group")["facts"].first()
         counts = {title: int(facts.get(group, 0)) if len(facts) else None for group, title in columns.items()}
         ceiling = block.groupby("group")["ceiling"].first()
-        for model, values in {
-            "ceiling": {title: ceiling.get(group) for group, title in columns.items()},
-            "#test tuples": counts,
-        }.items():
+        ceilings = {title: ceiling.get(group) for group, title in columns.items()}
+        for model, values in {"ceiling": ceilings, "#test tuples": counts}.items():
             rows.append({("", "Dataset"): dataset, ("", "Model"): model, **values})
             notes.append([])
-    caption = (
-        "Filtered test MRR by each relation's last operation and by its depth. The ceiling is the share of test "
-        f"facts that follow from the training facts and the definitions. {remark}"
-    )
-    return Table(TABLE_TITLES[name], caption, rows, notes)
+    return Table(TABLES[name].title, TABLES[name].caption, rows, notes)
 
 
 def appendix_c3(renamings: pd.DataFrame, operations: pd.DataFrame, notes: dict[str, str]) -> Table:
@@ -142,16 +91,10 @@ def appendix_c3(renamings: pd.DataFrame, operations: pd.DataFrame, notes: dict[s
     for dataset, operation in product(notes, OPERATION_TITLES):
         if (dataset, operation) in means.index:
             mean, ranks = means.loc[dataset, operation], renamings.loc[renamings["dataset"] == dataset, "rank"]
-            rows.append(
-                {
-                    ("", "Dataset"): dataset,
-                    ("", "Operation"): OPERATION_TITLES[operation],
-                    ("Test MRR", "learned"): mean["learned"],
-                    ("Test MRR", "derived"): mean["derived"],
-                    ("", "#test tuples"): int(mean["facts"]),
-                    ("", "Nearest"): (ranks == 1).mean() if operation == "renaming" else None,
-                }
-            )
+            nearest = (ranks == 1).mean() if operation == "renaming" else None
+            row = under("", {"Dataset": dataset, "Operation": OPERATION_TITLES[operation]})
+            row |= under("Test MRR", mean[["learned", "derived"]])
+            rows.append(row | under("", {"#test tuples": int(mean["facts"]), "Nearest": nearest}))
     caption = (
         "ReAlE's learned relations, beside those that Theorems 3-8 derive from their learned operands. Nearest is "
         "the share of renamings whose learned parameters are the nearest of their arity to Theorem 3's."

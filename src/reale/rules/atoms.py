@@ -1,8 +1,4 @@
-"""An atom is a relation and a term for each of its positions, packed into one integer.
-
-A rule is a role (a query's relation and open position), an atom, and a second value: 0, another atom, or, if
-the atom has a CONSTANT term, that entity.
-"""
+"""An atom is a relation and a term for each of its positions, packed into one integer. Rules are made of them."""
 
 from reale.kernels.compiler import inner
 

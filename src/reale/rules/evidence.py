@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from reale.data.facts import Facts
-from reale.kernels.compiler import compiled, inner
-from reale.rules import mining as m
-from reale.rules import proposals as p
+from reale.kernels.compiler import Array, compiled, inner
 from reale.rules.graph import Graph, Links
+from reale.rules.proposals import MOST_PROPOSALS, Workspace, find_proposal, propose
+from reale.rules.table import NONE, RuleTable, confidence, find_rule, net_counts
 
 # A candidate's evidence. The first four columns of each group are by kind of rule.
 BEST, TOTAL, TIMES = 0, 4, 8  # the highest confidence; the sum of -log(1 - confidence); the number of proposals
@@ -18,28 +18,27 @@ STRENGTH, RUNNER_UP, SUPPORT, BEST_SHARE, TOTAL_SHARE, PRIOR, EVIDENCE = range(1
 class Weights(NamedTuple):
     """For each of the latest query's proposals, its rule and that rule's confidence; for each rule, its uses."""
 
-    rule: np.ndarray
-    confidence: np.ndarray
-    uses: np.ndarray
+    rule: Array
+    confidence: Array
+    uses: Array
 
 
 @compiled
-def weigh(table: m.RuleTable, work: p.Workspace, role: int, count: int, weights: Weights) -> None:
+def weigh(table: RuleTable, work: Workspace, role: int, count: int, weights: Weights) -> None:
     for index in range(count):
         proposal = work.proposals[index]
-        number = weights.rule[index] = table.places[m.find_rule(table, role, proposal[p.ATOM], proposal[p.SECOND])]
+        number = weights.rule[index] = table.places[find_rule(table, role, proposal.atom, proposal.second)]
         weights.confidence[index] = 0
-        if number != p.NONE:
+        if number != NONE:
             rule = table.rules[number]
-            if rule[m.EXCEPTION] and work.places[p.find(work, proposal[p.CANDIDATE], rule[m.EXCEPTION], 0)] != p.NONE:
-                weights.rule[index] = p.NONE
+            if rule.exception and work.places[find_proposal(work, proposal.candidate, rule.exception, 0)] != NONE:
+                weights.rule[index] = NONE
             else:
-                hits, proposals = rule[m.HITS] - rule[m.EXCEPTED_HITS], rule[m.PROPOSALS] - rule[m.EXCEPTED]
-                weights.confidence[index] = hits / (proposals + m.PRIOR_MISSES)
+                weights.confidence[index] = confidence(*net_counts(rule))
 
 
 @inner
-def add_evidence(sums: np.ndarray, kind: int, times: int, confidence: float, support: int, rivals: int) -> None:
+def add_evidence(sums: Array, kind: int, times: int, confidence: float, support: int, rivals: int) -> None:
     sums[TIMES + kind] += times
     sums[BEST + kind] = max(sums[BEST + kind], confidence)
     sums[TOTAL + kind] -= np.log1p(-confidence)
@@ -51,7 +50,7 @@ def add_evidence(sums: np.ndarray, kind: int, times: int, confidence: float, sup
 
 
 @inner
-def keep_best(chances: np.ndarray, best: np.ndarray) -> None:
+def keep_best(chances: Array, best: Array) -> None:
     """Fill `best` with the candidates of the highest chances, in order. Of equals, the first come first."""
     count, bar = 0, np.float32(-1)
     for candidate in range(len(chances)):
@@ -68,92 +67,76 @@ def keep_best(chances: np.ndarray, best: np.ndarray) -> None:
 @compiled
 def _apply_rules(
     links: Links,
-    work: p.Workspace,
-    table: m.RuleTable,
-    weights: Weights,
-    sums: np.ndarray,
-    slot_of: np.ndarray,
-    queries: tuple[np.ndarray, ...],
+    table: RuleTable,
+    scratch: tuple[Workspace, Weights, Array, Array],
+    queries: tuple[Array, ...],
     paths: bool,
     power: int,
-    chances: np.ndarray,
-    shortlists: np.ndarray,
-    evidence: np.ndarray,
+    chances: Array,
+    shortlists: Array,
+    evidence: Array,
 ) -> None:
-    relation, entities, arity, position = queries
+    (work, weights, sums, slot_of), (relation, entities, arity, position, role) = scratch, queries
     for query in range(len(relation)):
-        count = p.propose(links, work, relation[query], entities[query, : arity[query]], position[query], paths)
-        weigh(table, work, relation[query] * links.entities.shape[1] + position[query], count, weights)
+        count = propose(links, work, relation[query], entities[query, : arity[query]], position[query], paths)
+        weigh(table, work, role[query], count, weights)
         for number in weights.rule[:count]:
             weights.uses[number] += 1  # NONE counts in a spare last place
         for index in range(count):
             proposal, number = work.proposals[index], weights.rule[index]
-            if slot_of[proposal[p.CANDIDATE]] == p.NONE:
-                slot_of[proposal[p.CANDIDATE]] = index
+            if slot_of[proposal.candidate] == NONE:
+                slot_of[proposal.candidate] = index
                 for column in range(EVIDENCE):
                     sums[index, column] = 0
-                sums[index, PRIOR] = chances[query, proposal[p.CANDIDATE]]
-            support = 0 if number == p.NONE else table.rules[number, m.HITS]
-            own = sums[slot_of[proposal[p.CANDIDATE]]]
-            add_evidence(
-                own, proposal[p.KIND], proposal[p.TIMES], weights.confidence[index], support, weights.uses[number]
-            )
+                sums[index, PRIOR] = chances[query, proposal.candidate]
+            support = 0 if number == NONE else table.rules[number].hits
+            own = sums[slot_of[proposal.candidate]]
+            add_evidence(own, proposal.kind, proposal.times, weights.confidence[index], support, weights.uses[number])
         for index in range(count):
             weights.uses[weights.rule[index]] = 0
-            if slot_of[work.proposals[index, p.CANDIDATE]] == index and sums[index, PRIOR] > 0:
+            if slot_of[work.proposals[index].candidate] == index and sums[index, PRIOR] > 0:
                 strength = sums[index, STRENGTH] + sums[index, RUNNER_UP] / 10
-                chances[query, work.proposals[index, p.CANDIDATE]] += strength**power
+                chances[query, work.proposals[index].candidate] += strength**power
 
         if shortlists.shape[1]:
             keep_best(chances[query], shortlists[query])
         for place, candidate in enumerate(shortlists[query]):
             evidence[query, place, PRIOR] = chances[query, candidate]
-            for column in range(EVIDENCE if slot_of[candidate] != p.NONE else 0):
+            for column in range(EVIDENCE if slot_of[candidate] != NONE else 0):
                 evidence[query, place, column] = sums[slot_of[candidate], column]
         for index in range(count):
-            slot_of[work.proposals[index, p.CANDIDATE]] = p.NONE
+            slot_of[work.proposals[index].candidate] = NONE
 
 
 class RuleSet:
-    def __init__(self, graph: Graph, rules: np.ndarray, paths: bool) -> None:
-        self.graph, self.table, self.paths = graph, m.RuleTable.of(rules, len(rules)), paths
+    def __init__(self, graph: Graph, rules: Array, paths: bool) -> None:
+        self.graph, self.table, self.paths = graph, RuleTable.of(rules, len(rules)), paths
 
-    def _scratch(self) -> tuple[p.Workspace, Weights]:
-        rule, uses = np.zeros(p.MOST_PROPOSALS, np.int32), np.zeros(len(self.table.rules) + 1, np.int32)
-        return p.Workspace.make(self.graph.links), Weights(rule, np.zeros(p.MOST_PROPOSALS), uses)
+    def _scratch(self) -> tuple[Workspace, Weights]:
+        rule, uses = np.zeros(MOST_PROPOSALS, np.int32), np.zeros(len(self.table.rules) + 1, np.int32)
+        return Workspace.make(self.graph.links), Weights(rule, np.zeros(MOST_PROPOSALS), uses)
 
     def apply(
-        self, queries: Facts, position: np.ndarray, chances: np.ndarray, size: int = 0, power: int = 1
-    ) -> tuple[np.ndarray, np.ndarray]:
+        self, queries: Facts, position: Array, chances: Array, size: int = 0, power: int = 1
+    ) -> tuple[Array, Array]:
         """Add a power of the rules' strength to each of `chances` [queries, entities] that is above 0.
 
         Returns the `size` best candidates [queries, size], and their evidence [queries, size, EVIDENCE].
         """
-        (work, weights), links = self._scratch(), self.graph.links
-        shortlists, evidence = (
-            np.zeros((len(queries), size), np.int64),
-            np.zeros((len(queries), size, EVIDENCE), np.float32),
-        )
-        sums, slot_of = np.zeros((p.MOST_PROPOSALS, EVIDENCE), np.float32), np.full(len(links.degree), p.NONE, np.int32)
-        arrays = (
-            queries.relation.astype(np.int64),
-            np.ascontiguousarray(queries.entities, np.int32),
-            queries.arity,
-            position.astype(np.int64),
-        )
-        _apply_rules(
-            links, work, self.table, weights, sums, slot_of, arrays, self.paths, power, chances, shortlists, evidence
-        )
+        shape, role = (len(queries), size), self.graph.schema.role_at(queries.relation, position)
+        shortlists, evidence = np.zeros(shape, np.int64), np.zeros((*shape, EVIDENCE), np.float32)
+        sums, slot_of = np.zeros((MOST_PROPOSALS, EVIDENCE), np.float32), np.full(chances.shape[1], NONE, np.int32)
+        entities = np.ascontiguousarray(queries.entities, np.int32)
+        asked = queries.relation.astype(np.int64), entities, queries.arity, position.astype(np.int64), role
+        scratch = *self._scratch(), sums, slot_of
+        _apply_rules(self.graph.links, self.table, scratch, asked, self.paths, power, chances, shortlists, evidence)
         return shortlists, evidence
 
-    def proposals(
-        self, relation: int, entities: np.ndarray, position: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def proposals(self, relation: int, entities: Array, position: int) -> tuple[Array, ...]:
         """One query's proposals that have a rule, those rules' numbers, and their confidences."""
         work, weights = self._scratch()
-        count = p.propose(
-            self.graph.links, work, relation, np.ascontiguousarray(entities, np.int32), position, self.paths
-        )
-        weigh(self.table, work, relation * self.graph.width + position, count, weights)
-        has_rule = np.flatnonzero(weights.rule[:count] != p.NONE)
+        entities = np.ascontiguousarray(entities, np.int32)
+        count = propose(self.graph.links, work, relation, entities, position, self.paths)
+        weigh(self.table, work, self.graph.schema.role_at(relation, position), count, weights)
+        has_rule = np.flatnonzero(weights.rule[:count] != NONE)
         return work.proposals[has_rule], weights.rule[has_rule], weights.confidence[has_rule]

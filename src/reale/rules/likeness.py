@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reale.data.facts import ABSENT, Facts, sorted_set
-from reale.kernels.compiler import compiled, inner
+from reale.data.facts import ABSENT, Facts, sorted_set, spans
+from reale.data.index import MULTIPLIER
+from reale.kernels.compiler import Array, compiled, inner
 from reale.kernels.functions import total
 from reale.kernels.lanes import LANES, aligned_zeros, row, spread, vector_count
 from reale.rules.atoms import WIDEST
-from reale.rules.graph import MULTIPLIER, Graph, spans
+from reale.rules.graph import Graph
 
 MOST_NEIGHBOURS, MOST_CONTEXTS = 40, 64
 HIGHEST, MEAN, SUM, SUMMARIES = range(4)
@@ -25,17 +26,17 @@ FEATURES = 2 * 2 * SUMMARIES  # for two directions and two cosines
 class Profiles(NamedTuple):
     """Each entity as two unit vectors. The sparse one has `weights` at `contexts[starts[e] : starts[e + 1]]`."""
 
-    vectors: np.ndarray
-    starts: np.ndarray
-    contexts: np.ndarray
-    weights: np.ndarray
+    vectors: Array
+    starts: Array
+    contexts: Array
+    weights: Array
 
 
-def _sparse_profiles(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _sparse_profiles(graph: Graph) -> tuple[Array, Array, Array]:
     facts, count, keys, owners = graph.facts, graph.entity_count, [np.empty(0, np.int64)], [np.empty(0, np.int32)]
-    for own, other in permutations(range(min(graph.width, WIDEST)), 2):
+    for own, other in permutations(range(min(graph.schema.width, WIDEST)), 2):
         rows = facts[facts.arity > max(own, other)]
-        role_pair = graph.roles(rows.relation, np.array(own)) * graph.width + other
+        role_pair = graph.schema.role_at(rows.relation, own) * graph.schema.width + other
         # Scrambled, so that the first contexts of two hubs are the same sample.
         keys.append((role_pair * count + rows.entities[:, other]) * MULTIPLIER)
         owners.append(rows.entities[:, own])
@@ -52,13 +53,13 @@ def _sparse_profiles(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 @inner
-def spread_out(profiles: Profiles, entity: int, dense: np.ndarray, factor: float) -> None:
+def spread_out(profiles: Profiles, entity: int, dense: Array, factor: float) -> None:
     for index in range(profiles.starts[entity], profiles.starts[entity + 1]):
         dense[profiles.contexts[index]] = factor * profiles.weights[index]
 
 
 @inner
-def compare(profiles: Profiles, entity: int, dense: np.ndarray, other: int, share: float, sums: np.ndarray) -> None:
+def compare(profiles: Profiles, entity: int, dense: Array, other: int, share: float, sums: Array) -> None:
     """Add both cosines to `sums`. `dense` holds the first entity's contexts."""
     if entity == other:
         return
@@ -76,14 +77,14 @@ def compare(profiles: Profiles, entity: int, dense: np.ndarray, other: int, shar
 @compiled
 def _summarise(
     profiles: Profiles,
-    dense: np.ndarray,
-    neighbours: np.ndarray,
-    known: np.ndarray,
-    position: np.ndarray,
-    candidates: np.ndarray,
-    known_spans: tuple[np.ndarray, np.ndarray],
-    candidate_spans: tuple[np.ndarray, np.ndarray],
-    sums: np.ndarray,
+    dense: Array,
+    neighbours: Array,
+    known: Array,
+    position: Array,
+    candidates: Array,
+    known_spans: tuple[Array, Array],
+    candidate_spans: tuple[Array, Array],
+    sums: Array,
 ) -> None:
     for query, place in np.ndindex(known.shape):
         entity = known[query, place]
@@ -104,7 +105,7 @@ def _summarise(
         spread_out(profiles, entity, dense, 0)
 
 
-def unit_vectors(vectors: np.ndarray) -> np.ndarray:
+def unit_vectors(vectors: Array) -> Array:
     units = aligned_zeros(len(vectors), LANES * vector_count(vectors.shape[1]))
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(1e-12)
     np.divide(vectors, lengths[:, None], out=units[:, : vectors.shape[1]])
@@ -114,21 +115,19 @@ def unit_vectors(vectors: np.ndarray) -> np.ndarray:
 class Likeness:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.sparse = graph, _sparse_profiles(graph)
-        self.neighbours, self.context_count = (
-            graph.facts.entities[graph.filler_facts],
-            self.sparse[1].max(initial=0) + 1,
-        )
+        self.neighbours = graph.facts.entities[graph.by_filler[1].fact]
+        self.context_count = self.sparse[1].max(initial=0) + 1
 
-    def _spans(self, role: np.ndarray, entity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _spans(self, role: Array, entity: Array) -> tuple[Array, Array]:
         starts, counts = self.graph.filler_spans(role, entity)
         return starts, counts.clip(max=MOST_NEIGHBOURS)
 
-    def describe(self, units: np.ndarray, queries: Facts, position: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    def describe(self, units: Array, queries: Facts, position: Array, candidates: Array) -> Array:
         """[queries, candidates, FEATURES], given the embedding's `unit_vectors`."""
         graph, places = self.graph, np.arange(queries.entities.shape[1])
         known = np.where(places == position[:, None], ABSENT, queries.entities).astype(np.int64)
-        known_spans = self._spans(graph.roles(queries.relation[:, None], places), known)
-        candidate_spans = self._spans(graph.roles(queries.relation, position)[:, None], candidates)
+        known_spans = self._spans(graph.schema.role_at(queries.relation[:, None], places), known)
+        candidate_spans = self._spans(graph.schema.role_at(queries.relation, position)[:, None], candidates)
         sums = np.zeros((*candidates.shape, 2, 2, SUMMARIES), np.float32)
         dense = np.zeros(self.context_count, np.float32)
         arrays = known, position.astype(np.int64), candidates, known_spans, candidate_spans

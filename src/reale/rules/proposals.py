@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reale.kernels.compiler import compiled, inner
+from reale.kernels.compiler import Array, compiled, inner
 from reale.kernels.functions import noise_key
 from reale.rules.atoms import ANSWER, CONSTANT, FREE, KNOWN, LINK, RELATION_SHIFT, WIDEST, term_at, terms_of, with_term
 from reale.rules.graph import GROUP_LIMIT, Links
+from reale.rules.table import NONE, PAIR, PATH, PLAIN, SELECTION
 
 MOST_ATOMS, MOST_PATHS, MOST_PROPOSALS = 6000, 1500, 12_000
 SMALLEST_CONSTANT = 30  # in facts; a rarer entity makes no selection
@@ -18,34 +19,34 @@ LARGEST_PATH_GROUP, LARGEST_PATH_DEGREE = 30, 60
 PAIRED_ATOMS = 4  # of a candidate's atoms, each is paired with so many others
 SET_SIZE = 2**15
 
-# Columns of a proposal. PREVIOUS chains a candidate's plain atoms.
-CANDIDATE, ATOM, SECOND, KIND, FACT, SECOND_FACT, TIMES, PREVIOUS, PLACE, COLUMNS = range(10)
-PLAIN, SELECTION, PAIR, PATH = range(4)
-NONE = -1
+# `fact` and `second_fact` match the two atoms, `times` counts repeats, `previous` chains a candidate's plain
+# proposals, and `place` is in the hash set.
+FIELDS = "candidate", "atom", "second", "kind", "fact", "second_fact", "times", "previous", "place"
+PROPOSAL = np.dtype([(field, np.int64) for field in FIELDS], align=True)
 
 
 class Workspace(NamedTuple):
-    proposals: np.ndarray
-    places: np.ndarray  # a hash set of the proposals
-    latest: np.ndarray  # by candidate: its last plain proposal
-    is_visited: np.ndarray  # by fact
-    visited: np.ndarray
-    counts: np.ndarray  # of proposals and of visited facts
+    proposals: Array
+    places: Array  # a hash set of the proposals
+    latest: Array  # by candidate: its last plain proposal
+    is_visited: Array  # by fact
+    visited: Array
+    counts: Array  # of proposals and of visited facts
 
     @classmethod
     def make(cls, links: Links) -> "Workspace":
-        proposals, visited = np.zeros((MOST_PROPOSALS, COLUMNS), np.int64), np.zeros((MOST_ATOMS, 2), np.int64)
+        proposals, visited = np.zeros(MOST_PROPOSALS, PROPOSAL), np.zeros((MOST_ATOMS, 2), np.int64)
         sets = np.full(SET_SIZE, NONE, np.int32), np.full(len(links.degree), NONE, np.int32)
         return cls(proposals, *sets, np.zeros(len(links.relation), bool), visited, np.zeros(2, np.int64))
 
 
 @inner
-def find(work: Workspace, candidate: int, atom: int, second: int) -> int:
+def find_proposal(work: Workspace, candidate: int, atom: int, second: int) -> int:
     """The place in the set where this proposal is, or would go."""
     place = noise_key(atom * 31 + second, candidate) & (SET_SIZE - 1)
     while work.places[place] != NONE:
         row = work.proposals[work.places[place]]
-        if row[CANDIDATE] == candidate and row[ATOM] == atom and row[SECOND] == second:
+        if row.candidate == candidate and row.atom == atom and row.second == second:
             break
         place = (place + 1) & (SET_SIZE - 1)
     return place
@@ -54,21 +55,21 @@ def find(work: Workspace, candidate: int, atom: int, second: int) -> int:
 @compiled
 def add(work: Workspace, candidate: int, atom: int, second: int, kind: int, fact: int, second_fact: int) -> bool:
     """False if it was there already, or there is no room."""
-    place, count = find(work, candidate, atom, second), work.counts[0]
+    place, count = find_proposal(work, candidate, atom, second), work.counts[0]
     if work.places[place] != NONE:
-        work.proposals[work.places[place], TIMES] += 1
+        work.proposals[work.places[place]].times += 1
         return False
     if count == MOST_PROPOSALS:
         return False
     row = work.proposals[count]
-    row[CANDIDATE], row[ATOM], row[SECOND], row[KIND] = candidate, atom, second, kind
-    row[FACT], row[SECOND_FACT], row[TIMES], row[PLACE] = fact, second_fact, 1, place
+    row.candidate, row.atom, row.second, row.kind = candidate, atom, second, kind
+    row.fact, row.second_fact, row.times, row.place = fact, second_fact, 1, place
     work.places[place], work.counts[0] = count, count + 1
     return True
 
 
 @inner
-def match(links: Links, fact: int, query: np.ndarray, position: int) -> int:
+def match(links: Links, fact: int, query: Array, position: int) -> int:
     """The fact as an atom, with the query's known entities as KNOWN terms."""
     atom: int = links.relation[fact] << RELATION_SHIFT
     for place in range(links.arity[fact]):
@@ -88,7 +89,7 @@ def mark(links: Links, fact: int, atom: int, entity: int, term: int) -> int:
 
 
 @inner
-def answers_query(links: Links, fact: int, relation: int, query: np.ndarray, position: int) -> bool:
+def answers_query(links: Links, fact: int, relation: int, query: Array, position: int) -> bool:
     if links.relation[fact] != relation:
         return False
     for place in range(len(query)):  # noqa: SIM110 (Numba has no generator expressions)
@@ -99,7 +100,7 @@ def answers_query(links: Links, fact: int, relation: int, query: np.ndarray, pos
 
 @compiled
 def propose_from(
-    links: Links, work: Workspace, fact: int, size: int, relation: int, query: np.ndarray, position: int
+    links: Links, work: Workspace, fact: int, size: int, relation: int, query: Array, position: int
 ) -> None:
     """One fact proposes each of its other entities: alone, with a constant, and together with earlier atoms."""
     if work.is_visited[fact] or work.counts[1] == MOST_ATOMS:
@@ -122,23 +123,23 @@ def propose_from(
         if not add(work, candidate, atom, np.int64(0), np.int64(PLAIN), fact, fact):
             continue
         earlier, known = work.latest[candidate], terms_of(atom) >> KNOWN
-        work.proposals[work.counts[0] - 1, PREVIOUS], work.latest[candidate] = earlier, work.counts[0] - 1
+        work.proposals[work.counts[0] - 1].previous, work.latest[candidate] = earlier, work.counts[0] - 1
         for _ in range(PAIRED_ATOMS):
             if earlier == NONE:
                 break
             row = work.proposals[earlier]
-            also_known = terms_of(row[ATOM]) >> KNOWN
+            also_known = terms_of(row.atom) >> KNOWN
             # A join, if each adds something. If both cover the query, the pair tells about union and difference.
             if (known & ~also_known and also_known & ~known) or known == also_known == everything:
-                if atom < row[ATOM]:
-                    add(work, candidate, atom, row[ATOM], np.int64(PAIR), fact, row[FACT])
+                if atom < row.atom:
+                    add(work, candidate, atom, row.atom, np.int64(PAIR), fact, row.fact)
                 else:
-                    add(work, candidate, row[ATOM], atom, np.int64(PAIR), row[FACT], fact)
-            earlier = row[PREVIOUS]
+                    add(work, candidate, row.atom, atom, np.int64(PAIR), row.fact, fact)
+            earlier = row.previous
 
 
 @inner
-def propose_beyond(links: Links, work: Workspace, fact: int, relation: int, query: np.ndarray, position: int) -> None:
+def propose_beyond(links: Links, work: Workspace, fact: int, relation: int, query: Array, position: int) -> None:
     """Paths: from a fact near the query, through one of its other entities, to a second fact."""
     matched = match(links, fact, query, position)
     for place in range(links.arity[fact]):
@@ -153,22 +154,15 @@ def propose_beyond(links: Links, work: Workspace, fact: int, relation: int, quer
             for end in range(links.arity[onward]):
                 if term_at(second, end) == FREE:
                     candidate = np.int64(links.entities[onward, end])
-                    add(
-                        work,
-                        candidate,
-                        first,
-                        mark(links, onward, second, candidate, ANSWER),
-                        np.int64(PATH),
-                        fact,
-                        onward,
-                    )
+                    ending = mark(links, onward, second, candidate, ANSWER)
+                    add(work, candidate, first, ending, np.int64(PATH), fact, onward)
 
 
 @compiled
-def propose(links: Links, work: Workspace, relation: int, query: np.ndarray, position: int, paths: bool) -> int:
+def propose(links: Links, work: Workspace, relation: int, query: Array, position: int, paths: bool) -> int:
     """Fill `work.proposals`, and return how many there are. `query` has exactly the relation's arity."""
     for index in range(work.counts[0]):
-        work.places[work.proposals[index, PLACE]] = work.latest[work.proposals[index, CANDIDATE]] = NONE
+        work.places[work.proposals[index].place] = work.latest[work.proposals[index].candidate] = NONE
     for index in range(work.counts[1]):
         work.is_visited[work.visited[index, 0]] = False
     work.counts[0] = work.counts[1] = 0
@@ -200,7 +194,7 @@ def propose(links: Links, work: Workspace, relation: int, query: np.ndarray, pos
 
 
 @inner
-def first_not_below(values: np.ndarray, key: int) -> int:
+def first_not_below(values: Array, key: int) -> int:
     low, high = 0, len(values)
     while low < high:
         middle = (low + high) // 2

@@ -1,18 +1,19 @@
 """Rules as people and the algebra read them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from reale.algebra import operations as op
-from reale.data.facts import ABSENT, Facts, Vocabulary
-from reale.rules import mining as m
-from reale.rules import proposals as p
+from reale.data.facts import Vocabulary
 from reale.rules.atoms import ANSWER, CONSTANT, FREE, KNOWN, LINK, covers, relation_of, term_at
 from reale.rules.evidence import RuleSet
+from reale.rules.table import PAIR, PATH, PLAIN, SELECTION, Rule, confidence, net_counts
 
 COLUMNS = ["rule", "operation", "confidence", "support", "relation", "position", "covers", "expression"]
+OPERATIONS = {SELECTION: "selection", PAIR: "join", PATH: "join"}
 SURE_ENOUGH_FOR_A_UNION = 0.5
 Body = tuple[op.Expression, list[int | None]]  # an expression, and the term in each of its columns
 
@@ -23,94 +24,54 @@ class Wording:
 
     def listing(self, top: int | None = None) -> pd.DataFrame:
         """The rules, by confidence. Two sure rules that each cover a whole relation are listed as a union too."""
-        rules = self.rules
-        hits, proposals = rules[:, m.HITS] - rules[:, m.EXCEPTED_HITS], rules[:, m.PROPOSALS] - rules[:, m.EXCEPTED]
-        rows = [self.describe(rule) for rule in rules[np.argsort(-m.confidence(hits, proposals), kind="stable")[:top]]]
-        table = pd.DataFrame([*rows, *self._unions()], columns=COLUMNS)
+        best = self.rules[np.argsort(-confidence(*net_counts(self.rules)), kind="stable")[:top]]
+        table = pd.DataFrame([*map(self.describe, best), *self._unions()], columns=COLUMNS)
         return table.sort_values("confidence", ascending=False, kind="stable", ignore_index=True)[:top]
 
-    def describe(self, rule: np.ndarray) -> dict[str, Any]:
-        role, atom, second, kind, hits, proposals, exception, excepted_hits, excepted = rule.tolist()
-        body, text = self._body(atom, second), self._text(atom, second)
-        if kind in (p.PAIR, p.PATH):
-            body, text = _join(body, self._body(second)), f"{text} and {self._text(second)}"
-        if exception:
-            text = f"{text} and not {self._text(exception)}"
-        expression, covered = self._ordered(body, role)
-        if exception:
-            expression = op.Difference(expression, self._ordered(self._body(exception), role)[0])
-        operation = (
-            "difference"
-            if exception
-            else "join"
-            if kind in (p.PAIR, p.PATH)
-            else "selection"
-            if kind
-            else expression.operation
-        )
-        return self._row(role, text, operation, hits - excepted_hits, proposals - excepted, covered, expression)
+    def describe(self, row: np.void) -> dict[str, Any]:
+        rule = Rule(*row.tolist())
+        body, text = self._body(rule.atom, rule.second), self._text(rule.atom, rule.second)
+        if rule.kind in (PAIR, PATH):
+            body, text = _join(body, self._body(rule.second)), f"{text} and {self._text(rule.second)}"
+        expression, covered = self._ordered(body, rule.role)
+        operation = OPERATIONS.get(rule.kind, expression.operation)
+        if rule.exception:
+            expression = op.Difference(expression, self._ordered(self._body(rule.exception), rule.role)[0])
+            text, operation = f"{text} and not {self._text(rule.exception)}", "difference"
+        return self._row(rule.role, text, operation, net_counts(rule._asdict()), covered, expression)
 
     def reasons(
         self, relation: int, entities: np.ndarray, position: int, candidates: list[int], most: int
     ) -> list[list[dict[str, Any]]]:
         """For each candidate, its best rules, each with the training facts that it used."""
         proposals, numbers, confidences = self.rule_set.proposals(relation, entities, position)
-        order, facts, reasons = np.argsort(-confidences, kind="stable"), self.rule_set.graph.facts, []
-        for candidate in candidates:
-            best = order[proposals[order, p.CANDIDATE] == candidate][:most]
-            used = [facts[list(dict.fromkeys(proposals[index, [p.FACT, p.SECOND_FACT]]))] for index in best]
-            reasons.append(
-                [
-                    self.describe(self.rules[numbers[index]]) | {"facts": self._labels(part)}
-                    for index, part in zip(best, used, strict=True)
-                ]
-            )
-        return reasons
+        order = np.argsort(-confidences, kind="stable")
 
-    def _labels(self, facts: Facts) -> list[list[str]]:
-        return [
-            [self.names.relations[relation], *(self.names.entities[entity] for entity in row if entity != ABSENT)]
-            for relation, row in zip(facts.relation, facts.entities, strict=True)
-        ]
+        def reason(index: int) -> dict[str, Any]:
+            used = list(dict.fromkeys([proposals[index]["fact"], proposals[index]["second_fact"]]))
+            facts = self.names.labels_of(self.rule_set.graph.facts[used])
+            return self.describe(self.rules[numbers[index]]) | {"facts": facts}
+
+        return [list(map(reason, order[proposals["candidate"][order] == candidate][:most])) for candidate in candidates]
 
     def _row(
-        self,
-        role: int,
-        text: str,
-        operation: str,
-        hits: int,
-        proposals: int,
-        covered: list[int],
-        expression: op.Expression,
+        self, role: int, text: str, operation: str, counts: tuple[int, int], covered: list[int], form: op.Expression
     ) -> dict[str, Any]:
-        relation, position = divmod(role, self.rule_set.graph.width)
-        name, arity = self.names.relations[relation], self.names.arities[relation]
-        head = ", ".join("?" if place == position else f"X{place}" for place in range(arity))
-        operation = "renaming" if operation == "elementary" else operation
-        values = (
-            f"{name}({head}) if {text}",
-            operation,
-            hits / (proposals + m.PRIOR_MISSES),
-            hits,
-            name,
-            position,
-            covered,
-            str(expression),
-        )
-        return dict(zip(COLUMNS, values, strict=True))
+        relation, position = self.names.schema.place_of(role)
+        name, operation = self.names.relations[relation], "renaming" if operation == "elementary" else operation
+        head = ", ".join("?" if place == position else f"X{place}" for place in range(self.names.arities[relation]))
+        values = f"{name}({head}) if {text}", operation, confidence(*counts), counts[0], name, position, covered
+        return dict(zip(COLUMNS, [*values, str(form)], strict=True))
 
     def _terms(self, atom: int) -> list[int]:
         return [term_at(atom, place) for place in range(self.names.arities[relation_of(atom)])]
 
     def _text(self, atom: int, constant: int = 0) -> str:
-        def word(term: int) -> str:
-            return (
-                repr(self.names.entities[constant])
-                if term == CONSTANT
-                else {FREE: "_", ANSWER: "?", LINK: "Y"}.get(term, f"X{term - KNOWN}")
-            )
-
-        return f"{self.names.relations[relation_of(atom)]}({', '.join(map(word, self._terms(atom)))})"
+        words = {FREE: "_", ANSWER: "?", LINK: "Y"}
+        if CONSTANT in (terms := self._terms(atom)):
+            words[CONSTANT] = repr(self.names.entities[constant])
+        arguments = ", ".join(words.get(term, f"X{term - KNOWN}") for term in terms)
+        return f"{self.names.relations[relation_of(atom)]}({arguments})"
 
     def _body(self, atom: int, constant: int = 0) -> Body:
         expression: op.Expression = op.Relation(self.names.relations[relation_of(atom)])
@@ -121,43 +82,30 @@ class Wording:
 
     def _ordered(self, body: Body, role: int) -> tuple[op.Expression, list[int]]:
         """The body's columns that are in the head, in the head's order, and their positions there."""
-        (expression, terms), position = body, role % self.rule_set.graph.width
-        columns = {
-            position if term == ANSWER else term - KNOWN: column
-            for column, term in enumerate(terms)
-            if term and term != LINK
-        }
+        (expression, terms), position = body, self.names.schema.place_of(role)[1]
+        in_head = ((column, term) for column, term in enumerate(terms) if term and term != LINK)
+        columns = {position if term == ANSWER else term - KNOWN: column for column, term in in_head}
         order = tuple(columns[place] for place in sorted(columns))
         if order != tuple(range(len(terms))):
             expression = (op.Renaming if len(order) == len(terms) else op.Projection)(expression, order)
         return expression, sorted(columns)
 
-    def _unions(self) -> list[dict[str, Any]]:
-        rules, width, rows = self.rules, self.rule_set.graph.width, []
-        best: dict[int, list[list[int]]] = {}
-        pairs = {tuple(rule[: m.KIND]): rule for rule in rules[rules[:, m.KIND] == p.PAIR].tolist()}
-        is_sure = (rules[:, m.KIND] == p.PLAIN) & (
-            m.confidence(rules[:, m.HITS], rules[:, m.PROPOSALS]) >= SURE_ENOUGH_FOR_A_UNION
-        )
-        for rule in sorted(rules[is_sure].tolist(), key=lambda rule: -rule[m.HITS]):
-            if covers(rule[m.ATOM], self.names.arities[rule[m.ROLE] // width], rule[m.ROLE] % width):
-                best.setdefault(rule[m.ROLE], []).append(rule)
-        for role, (a, b) in ((role, found[:2]) for role, found in best.items() if len(found) > 1):
-            both = pairs.get((role, *sorted([a[m.ATOM], b[m.ATOM]])), [0] * m.COLUMNS)
-            hits, proposals = (a[column] + b[column] - both[column] for column in (m.HITS, m.PROPOSALS))
-            (left, covered), (right, _) = (self._ordered(self._body(rule[m.ATOM]), role) for rule in (a, b))
-            rows.append(
-                self._row(
-                    role,
-                    f"{self._text(a[m.ATOM])} or {self._text(b[m.ATOM])}",
-                    "union",
-                    hits,
-                    proposals,
-                    covered,
-                    op.Union(left, right),
-                )
-            )
-        return rows
+    def _unions(self) -> Iterator[dict[str, Any]]:
+        rules, kind = self.rules, self.rules["kind"]
+        pairs: dict[Any, Rule] = {rule[:3]: rule for rule in map(Rule._make, rules[kind == PAIR].tolist())}
+        sure = rules[(kind == PLAIN) & (confidence(rules["hits"], rules["proposals"]) >= SURE_ENOUGH_FOR_A_UNION)]
+        by_role: dict[int, list[Rule]] = {}
+        for rule in sorted(map(Rule._make, sure.tolist()), key=lambda rule: -rule.hits):
+            relation, position = self.names.schema.place_of(rule.role)
+            if covers(rule.atom, self.names.arities[relation], position):
+                by_role.setdefault(rule.role, []).append(rule)
+        for role, (one, other) in ((role, found[:2]) for role, found in by_role.items() if len(found) > 1):
+            hits, proposals = one.hits + other.hits, one.proposals + other.proposals
+            if both := pairs.get((role, *sorted([one.atom, other.atom]))):
+                hits, proposals = hits - both.hits, proposals - both.proposals
+            (left, covered), (right, _) = (self._ordered(self._body(rule.atom), role) for rule in (one, other))
+            text = f"{self._text(one.atom)} or {self._text(other.atom)}"
+            yield self._row(role, text, "union", (hits, proposals), covered, op.Union(left, right))
 
 
 def _without_repeats(body: Body) -> Body:

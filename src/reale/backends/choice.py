@@ -1,0 +1,25 @@
+"""The one place that chooses how a model runs."""
+
+from reale.backends.compiled import CompiledBackend
+from reale.backends.fused_step import FusedStep
+from reale.backends.plain import Backend
+from reale.backends.tensor import TensorBackend
+from reale.backends.tensor_step import GraphStep, TensorStep
+from reale.data.facts import Facts
+from reale.models.base import Model
+
+Step = FusedStep | TensorStep
+
+
+def backend_for(model: Model) -> Backend:
+    if not model.settings.fast:
+        return Backend(model)
+    return CompiledBackend(model) if model.device.type == "cpu" else TensorBackend(model)
+
+
+def step_for(model: Model, facts: Facts) -> Step:
+    settings, backend = model.settings, backend_for(model)
+    is_fusable = (settings.sampler, settings.loss, settings.optimizer) == ("position", "softmax", "adagrad")
+    if is_fusable and (form := backend.operation("fused_form", lambda _: None)()):
+        return FusedStep(model, facts, form)
+    return (GraphStep if settings.fast and model.device.type == "cuda" else TensorStep)(backend, facts)

@@ -1,0 +1,82 @@
+"""For each target, how many rivals score higher and how many the same: compiled, or in tensor operations."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reale.backends.devices import room_on
+from reale.data.facts import Facts
+from reale.data.queries import Queries
+from reale.errors import NonFiniteError
+from reale.kernels.ranking import count_rivals
+
+Advance = Callable[[int], object]
+FEWEST_QUERIES = 64
+
+
+class Scorer(NamedTuple):
+    """What ranking and prediction need of a predictor, with its present weights."""
+
+    score: Callable[[Facts, np.ndarray], Tensor]  # queries and their open positions -> [queries, entities]
+    entities: int
+    device: torch.device
+    count_rivals: Callable[["Scorer", Queries, Advance], np.ndarray]
+
+    def chunks(self, queries: int) -> list[slice]:
+        """Runs of queries whose scores fit the memory budget."""
+        room = room_on(self.device)
+        size = min(room.queries, max(FEWEST_QUERIES, room.scores // self.entities))
+        return [slice(first, min(first + size, queries)) for first in range(0, queries, size)]
+
+
+def count_compiled(scorer: Scorer, queries: Queries, advance: Advance) -> np.ndarray:
+    counts = np.empty((2, len(queries.targets)), np.int64)
+
+    def count_chunk(rows: slice) -> int:
+        scores, bounds = scorer.score(queries.facts[rows], queries.position[rows]), slice(rows.start, rows.stop + 1)
+        scores = (scores if scores.stride(1) == 1 else scores.contiguous()).float()
+        target_starts, answer_starts = queries.target_starts[bounds], queries.answer_starts[bounds]
+        if not count_rivals(scores.numpy(), target_starts, queries.targets, answer_starts, queries.answers, *counts):
+            raise NonFiniteError
+        return len(scores)
+
+    # A chunk is ranked by one thread, so no rank depends on how many threads there are.
+    threads = torch.get_num_threads()
+    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        for done in pool.map(count_chunk, scorer.chunks(len(queries.facts))):
+            advance(done)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+    return counts
+
+
+def count_in_tensors(scorer: Scorer, queries: Queries, advance: Advance) -> np.ndarray:
+    """The targets and their filter go to the device once, and only the counts come back."""
+    numbers, device = np.arange(len(queries.facts)), scorer.device
+    owners = (np.repeat(numbers, np.diff(starts)) for starts in (queries.target_starts, queries.answer_starts))
+    arrays = queries.targets, queries.answers, *owners
+    targets, answers, target_query, answer_query = (torch.tensor(array, device=device).long() for array in arrays)
+    counts = torch.empty(2, len(targets), dtype=torch.long, device=device)
+    is_finite = torch.ones((), dtype=torch.bool, device=device)
+    for rows in scorer.chunks(len(queries.facts)):
+        scores = scorer.score(queries.facts[rows], queries.position[rows])
+        is_finite &= scores.isfinite().all()
+        ends, size = [rows.start, rows.stop], len(scores)
+        own, known = slice(*queries.target_starts[ends]), slice(*queries.answer_starts[ends])
+        query = target_query[own] - rows.start
+        bars = scores[query, targets[own]]
+        scores[answer_query[known] - rows.start, answers[known]] = -torch.inf
+        # One query can have thousands of targets.
+        for part, bar, result in zip(query.split(size), bars.split(size), counts[:, own].split(size, 1), strict=True):
+            rivals = scores[part]
+            result[0], result[1] = (rivals > bar[:, None]).sum(1), (rivals == bar[:, None]).sum(1)
+        advance(size)
+    if not is_finite:
+        raise NonFiniteError
+    return counts.cpu().numpy()

@@ -1,0 +1,72 @@
+"""NaLP on the CPU. Training leaves the padding out, and ranking computes a candidate's G · h once for each role."""
+
+import torch
+from torch import Tensor
+
+from reale.data.facts import ABSENT
+from reale.kernels.compiler import Array, compiled
+from reale.kernels.dot import BLOCK, BLOCK_SIZE, block_products, in_blocks, linear
+from reale.kernels.functions import at_least, at_most
+from reale.kernels.lanes import aligned_zeros, floats, row, skip, spread
+from reale.models.base import Batch, CandidateScorer, opened, positions
+from reale.models.nalp import NaLP
+
+
+def minima(model: NaLP, relation: Tensor, entities: Tensor) -> Tensor:
+    role, present = model.shape.role(relation[..., None], positions(entities)).expand_as(entities), entities != ABSENT
+    halves, lengths = model.halves(role[present], entities[present], linear), present.sum(-1).flatten()
+    return torch.segment_reduce(halves, "min", lengths=lengths, initial=torch.inf).view(*entities.shape[:-1], -1)
+
+
+def score_variants(model: NaLP, batch: Batch) -> Tensor:
+    return model.score_of(minima(model, batch.relation[:, None], batch.variants()))
+
+
+@compiled
+def score_candidates(
+    filtered: Array,  # [blocks, filters, candidates in a block]: the entity's share of h
+    role_shares: Array,  # [queries, filters]: the rest of h
+    role: Array,
+    known_minima: Array,  # [queries, 2 · features], over the known entities
+    relatedness: Array,  # [2 · features, filters]
+    offsets: Array,  # [2 · features]: g, then zeros
+    output: Array,  # [features + 1]: u, then its bias
+    hidden: Array,  # [filters, candidates in a block], scratch
+    halves: Array,  # [2 · features, candidates in a block], scratch
+    scores: Array,
+) -> None:
+    features = len(output) - 1
+    for block in range(len(filtered)):
+        for query in range(len(role)):
+            if query == 0 or role[query] != role[query - 1]:
+                for index in range(len(hidden) * BLOCK):
+                    value = row(filtered, block)[index] + role_shares[query, index // BLOCK]
+                    row(hidden, 0)[index] = at_least(value, 0)
+                block_products(row(hidden, 0), relatedness, offsets, halves, 0)
+            known, left, right = floats(known_minima, query), row(halves, 0), row(halves, features)
+            for vector in range(BLOCK):
+                result = spread(output[features])
+                for f in range(features):
+                    a, b = skip(left, f * BLOCK)[vector], skip(right, f * BLOCK)[vector]
+                    result += output[f] * at_least(at_most(a, known[f]) + at_most(b, known[features + f]), 0)
+                row(scores, query)[block * BLOCK + vector] = result
+
+
+def candidate_scorer(model: NaLP) -> CandidateScorer:
+    scale = torch.rsqrt(model.norm.variance + model.norm.EPSILON)
+    role_weights, entity_weights = (model.filters.weight * scale[:, None]).chunk(2, 1)
+    filtered = in_blocks((model.entities.weight @ entity_weights.T).numpy())
+    shift = model.norm.shift - model.norm.mean * scale
+    offsets = torch.cat([model.bias, torch.zeros_like(model.bias)])
+    output = torch.cat([model.output.weight[0], model.output.bias])
+
+    def score(relation: Tensor, entities: Tensor, position: Tensor) -> Tensor:
+        role = model.shape.role(relation, position)
+        known = minima(model, relation, opened(entities, position)) + offsets
+        arrays = model.roles(role) @ role_weights.T + shift, role, known, model.relatedness.weight, offsets, output
+        scratch = aligned_zeros(len(shift), BLOCK_SIZE), aligned_zeros(len(offsets), BLOCK_SIZE)
+        scores = aligned_zeros(len(role), len(filtered) * BLOCK_SIZE)
+        score_candidates(filtered, *(array.detach().numpy() for array in arrays), *scratch, scores)
+        return torch.from_numpy(scores[:, : model.shape.entities])
+
+    return score

@@ -1,0 +1,1 @@
+"""What answers queries: an embedding, rules, or a hybrid of the two."""

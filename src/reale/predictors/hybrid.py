@@ -1,0 +1,178 @@
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import torch
+from pydantic import ConfigDict, model_validator
+from torch import Tensor
+
+from reale import settings as shared
+from reale.backends.counting import Scorer
+from reale.backends.losses import check_loss
+from reale.data.facts import Dataset, Facts, Vocabulary, spans
+from reale.data.queries import pose_queries
+from reale.engine.progress import Progress
+from reale.engine.training import Session
+from reale.errors import NonFiniteError
+from reale.models.base import Model, Shape
+from reale.models.reale import ReAlE
+from reale.models.rolenet import RoleNet
+from reale.predictors.base import AsModule, Predictor
+from reale.predictors.embedding import Embedding
+from reale.predictors.rules import Rules
+from reale.rules.combiner import Combiner, Shortlists
+from reale.rules.evidence import RuleSet
+from reale.rules.features import TINY, describe
+from reale.rules.likeness import Likeness, unit_vectors
+
+EMBEDDINGS: dict[str, type[Model]] = {"rolenet": RoleNet, "reale": ReAlE}
+SHORTLIST = 100
+BELOW_SHORTLIST = -100.0
+FEWEST_FITTED_FACTS, MOST_FITTED_FACTS = 100, 15_000
+MOST_CHECKED_FACTS, MOST_JUDGED_FACTS = 1000, 5000  # of the rest
+
+
+class Shortlisted(NamedTuple):
+    chances: Tensor  # [queries, entities], and 0 for the training facts
+    candidates: Tensor  # [queries, size]: the best of them
+    lists: Shortlists
+    known: tuple[np.ndarray, np.ndarray]  # where the training facts are in `chances`
+
+
+class Hybrid(Predictor):
+    """Rules and an embedding, each learned from the training facts alone.
+
+        chance(x) = softmax(embedding's scores)(x) + (the rules' best confidence + a tenth of their second best)²
+        score(x) = log softmax over the 100 best of (log chance(x) + combiner(evidence for x))
+
+    The other candidates follow by chance, and a training fact scores 0. The combiner is fitted on four fifths of the
+    validation facts, and the run's validation metrics come from the rest.
+    """
+
+    revision = 1
+
+    class Settings(Rules.Settings):
+        """Any further setting is the embedding's."""
+
+        model_config = ConfigDict(extra="allow")
+        embedding: Literal["rolenet", "reale"] = "rolenet"
+        combiner: bool = True
+
+        @property
+        def training(self) -> shared.Settings:
+            return EMBEDDINGS[self.embedding].Settings.restore(self.model_extra or {})
+
+        @model_validator(mode="after")
+        def _suit_the_embedding(self) -> Self:
+            check_loss(EMBEDDINGS[self.embedding], self.training)
+            return self
+
+        def idle(self) -> dict[str, str]:
+            return self.training.idle()
+
+        def resolved(self) -> dict[str, Any]:
+            return super().resolved() | self.training.resolved()
+
+    model: Model
+
+    def __init__(self, facts: Facts, vocabulary: Vocabulary, settings: Settings) -> None:
+        super().__init__(facts, vocabulary, settings)
+        shape = Shape.of(vocabulary)
+        self.model = EMBEDDINGS[settings.embedding](shape, settings.training)
+        self.embedding, self.rules = Embedding(self.model), Rules(facts, vocabulary, settings)
+        self.combiner = Combiner(shape.relations * shape.arity)
+        self.module = AsModule(self, embedding=self.model, combiner=self.combiner)
+
+    @property
+    def rule_set(self) -> RuleSet:
+        return self.rules.rule_set
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(self.rules.graph)
+
+    def weights(self) -> dict[str, Tensor]:
+        return super().weights() | self.rules.weights()
+
+    def load_weights(self, weights: Mapping[str, Tensor]) -> None:
+        self.rules.load_weights(weights)
+        super().load_weights({name: value for name, value in weights.items() if name != "rules"})
+
+    @torch.no_grad()
+    def _shortlister(self) -> Callable[[Facts, np.ndarray], Shortlisted]:
+        embedding, rule_set, graph, likeness = self.embedding.scorer(), self.rule_set, self.rules.graph, self.likeness
+        units, size = unit_vectors(self.model.entity_vectors().cpu().numpy()), min(SHORTLIST, graph.entity_count)
+
+        def shortlist(queries: Facts, position: np.ndarray) -> Shortlisted:
+            logits, known = embedding.score(queries, position).cpu(), graph.answers(queries, position)
+            if not logits.sum().isfinite():
+                raise NonFiniteError
+            logits[known] = torch.finfo(logits.dtype).min
+            chances = logits.softmax(1).clamp_(min=TINY)
+            chances[known] = 0
+            candidates, evidence = rule_set.apply(queries, position, chances.numpy(), size, power=2)
+            best, answers = torch.from_numpy(candidates), np.bincount(known[0], minlength=len(queries))
+            alike = likeness.describe(units, queries, position, candidates)
+            features = describe(graph, queries, position, candidates, evidence, logits.gather(1, best), answers, alike)
+            role = torch.from_numpy(graph.schema.role_at(queries.relation, position))
+            lists = role, chances.gather(1, best).clamp(min=TINY).log(), features
+            return Shortlisted(chances, best, Shortlists(*(tensor.to(embedding.device) for tensor in lists)), known)
+
+        return shortlist
+
+    def scorer(self) -> Scorer:
+        shortlist = self._shortlister()
+
+        @torch.no_grad()
+        def score(queries: Facts, position: np.ndarray) -> Tensor:
+            chances, best, lists, known = shortlist(queries.trimmed(), position)
+            leaders = self.combiner(lists).log_softmax(1).cpu().clamp(BELOW_SHORTLIST + 2, -TINY)
+            scores = chances.log_().add_(BELOW_SHORTLIST).scatter_(1, best, leaders)
+            scores[known] = 0
+            return scores
+
+        return self.rules.scorer()._replace(score=score)
+
+    def fit(self, dataset: Dataset, session: Session) -> Progress:
+        progress = self.embedding.fit(dataset, session)
+        if progress.failure:
+            return progress
+        torch.manual_seed(session.seed)
+        self.rules.mine()
+        valid = dataset.splits.get("valid")
+        try:
+            judged = self._fit_combiner(valid) if valid and self.settings.combiner else valid
+            progress.valid = self.validate(judged, dataset, session)
+        except NonFiniteError as error:
+            progress.fail(str(error))
+        return progress
+
+    def _fit_combiner(self, valid: Facts) -> Facts:
+        """Returns the facts that are left to judge the result on."""
+        size = min(len(valid) * 4 // 5, MOST_FITTED_FACTS)
+        if size < FEWEST_FITTED_FACTS:
+            return valid
+        fitted, rest = np.split(np.random.default_rng(0).permutation(len(valid)), [size])
+        lists, is_answer = self._examples(valid[fitted])
+        if len(is_answer):
+            self.combiner.fit(lists, is_answer)
+            self.combiner.withdraw_unless_better(*self._examples(valid[rest[:MOST_CHECKED_FACTS]]))
+        return valid[rest[:MOST_JUDGED_FACTS]]
+
+    def _examples(self, facts: Facts) -> tuple[Shortlists, Tensor]:
+        """The shortlists that hold an answer, and which of their candidates are answers."""
+        shortlist, queries = self._shortlister(), pose_queries(facts, facts, self.vocabulary)
+
+        def examples(rows: slice) -> list[Tensor]:
+            chances, best, lists, _ = shortlist(queries.facts[rows], queries.position[rows])
+            index, query = spans(queries.answer_starts[:-1][rows], queries.answer_starts[1:][rows])
+            is_answer = torch.zeros(chances.shape, dtype=torch.bool)
+            is_answer[query, queries.answers[index]] = True
+            is_answer = (is_answer.gather(1, best) & (chances.gather(1, best) > 0)).to(self.model.device)
+            halved = lists._replace(features=lists.features.half())  # they take most of a run's memory
+            return [tensor[is_answer.any(1)] for tensor in (*halved, is_answer)]
+
+        parts = list(map(examples, self.rules.scorer().chunks(len(queries.facts))))
+        *lists, is_answer = (torch.cat(column) for column in zip(*parts, strict=True))
+        return Shortlists(*lists), is_answer

@@ -1,1 +1,0 @@
-"""Filtered ranks and their metrics."""

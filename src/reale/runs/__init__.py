@@ -1,0 +1,1 @@
+"""Runs: their identity, their folders, and using them by label."""

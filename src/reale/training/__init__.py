@@ -1,1 +1,0 @@
-"""One driver, and the two steps that it can call."""
