@@ -35,10 +35,12 @@ properties:
       additionalProperties: false
       properties:
         path: {type: string}
+        format: {enum: [facts, triples]}
         separator: {type: string}
         encoding: {type: string}
         sheet: {type: string}
         header: {type: boolean}
+        row_ids: {type: boolean}
         relation: {type: string}
         relation_column: {$ref: "#/$defs/count"}
         like: {$ref: "#/$defs/name"}
@@ -51,12 +53,16 @@ properties:
         derived: {type: integer, minimum: 0}
         seed: {type: integer, minimum: 0}
       dependentSchemas:
-        path: {propertyNames: {enum: [path, separator, encoding, sheet, header, relation, relation_column, seed]}}
+        path:
+          propertyNames:
+            enum: [path, format, separator, encoding, sheet, header, row_ids, relation, relation_column, seed]
       dependentRequired:
+        format: [path]
         separator: [path]
         encoding: [path]
         sheet: [path]
         header: [path]
+        row_ids: [path]
         relation: [path]
         relation_column: [path]
   grids:

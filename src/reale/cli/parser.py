@@ -47,11 +47,17 @@ def chance(text: str) -> tuple[int, float]:
 def add_file_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("reading files")
     group.add_argument(
+        "--format",
+        choices=["facts", "triples"],
+        help="a row is a relation and its entities, or head, relation and tail (default: facts)",
+    )
+    group.add_argument(
         "--separator", metavar="CHAR", help="one character, 'tab' or 'space' (default: found in the file)"
     )
     group.add_argument("--sheet", metavar="NAME", help="of a workbook with several tables")
     group.add_argument("--encoding", default="utf-8", help="(default: utf-8)")
     group.add_argument("--header", action=BooleanOptionalAction, help="whether the first full row holds column names")
+    group.add_argument("--row-ids", action=BooleanOptionalAction, help="whether the first column only numbers the rows")
     relation = group.add_mutually_exclusive_group()
     relation.add_argument("--relation", metavar="NAME", help="the relation of a table that has no column for it")
     relation.add_argument("--relation-column", metavar="N", type=positive, help="the relation's column, from 1")

@@ -8,10 +8,12 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from reale.data.columns import check_not_triples
 from reale.data.facts import Dataset
 from reale.data.loading import STEMS, assemble, load_dataset
-from reale.data.reading import FactTable, FileFormat, find_facts
+from reale.data.reading import FactTable, FileFormat, facts_of, find_facts
 from reale.data.rows import cell_text
+from reale.data.sheet import Sheet
 from reale.errors import RealeError
 
 Rows: TypeAlias = pd.DataFrame | Iterable[Sequence[Any]]
@@ -35,18 +37,34 @@ def read(data: Data, **form: Any) -> Dataset:
     held_out = (split for split in STEMS if split in data and split != "train")
     return assemble(
         {"train": train}
-        | {split: table_of(data[split], FileFormat(**form), split, train.relations()) for split in held_out}
+        | {
+            split: table_of(data[split], FileFormat(**form), split, train.relations(), train.columns)
+            for split in held_out
+        }
     )
 
 
-def table_of(rows: Rows, form: FileFormat, name: str = "the facts", known_relations: Collection[str] = ()) -> FactTable:
+def table_of(
+    rows: Rows,
+    form: FileFormat,
+    name: str = "the facts",
+    known_relations: Collection[str] = (),
+    columns: Sequence[str] = (),
+) -> FactTable:
     """Rows are counted from 1. A DataFrame's column names are its header, and a missing value is an empty cell."""
     if isinstance(rows, pd.DataFrame):
-        form, first, rows = replace(form, header=True), 0, chain([rows.columns], rows.itertuples(index=False))
-    else:
-        column = None if form.relation else form.relation_column or 1
-        form, first = replace(form, header=bool(form.header), relation_column=column), 1
-    return find_facts(name, enumerate(map(cells_of, rows), first), form, known_relations)
+        # Columns that pandas numbered have no names to match.
+        has_names = list(rows.columns) != list(range(rows.shape[1]))
+        cells = map(cells_of, chain([rows.columns] if has_names else [], rows.itertuples(index=False)))
+        numbered = enumerate(cells, 0 if has_names else 1)
+        return find_facts(name, numbered, replace(form, header=has_names), known_relations, columns)
+    sheet, form = Sheet(name, enumerate(map(cells_of, rows), 1)), replace(form, header=bool(form.header))
+    if form.relation is None and form.format != "triples" and not (form.relation_column or form.row_ids or form.header):
+        # Tuples are taken at their word, unless they are evidently triples.
+        if not (form.format or known_relations):
+            check_not_triples(sheet)
+        form = replace(form, relation_column=1)
+    return facts_of(sheet, form, known_relations, columns)
 
 
 def cells_of(row: Iterable[Any]) -> list[str]:

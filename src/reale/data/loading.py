@@ -34,8 +34,8 @@ def load_dataset(data: str | Path, form: FileFormat | None = None) -> Dataset:
         return assemble({"all": read_facts(path, form)})
     files = split_files(path)
     tables = {"train": read_facts(files.pop("train"), form)}
-    relations = tables["train"].relations()
-    tables |= {split: read_facts(file, form, relations) for split, file in files.items()}
+    relations, columns = tables["train"].relations(), tables["train"].columns
+    tables |= {split: read_facts(file, form, relations, columns) for split, file in files.items()}
     return replace(assemble(tables), derivations=read_derivations(path))
 
 

@@ -2,19 +2,24 @@
 
 import csv
 import gzip
+import logging
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, time
 from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
 
+from reale.data.file_format import RELATION_NAMES, FileFormat
+from reale.data.notations import bracketed_rows, is_bracketed, refuse_rdf
+from reale.data.workbooks import workbook_rows
 from reale.errors import RealeError
+
+log = logging.getLogger(__name__)
 
 Rows = Iterable[tuple[int, list[str]]]
 
@@ -23,30 +28,47 @@ SAMPLED_LINES = 1000
 QUOTED_CELL = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 UNCLOSED, UNOPENED = re.compile(r'"[^"]*'), re.compile(r'[^"]*"')
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
+COMMENT_MARKS = "# ", "## ", "### ", "% ", "%% ", "// "
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def read_rows(path: Path, separator: str | None, encoding: str, sheet: str | None) -> Rows:
+class FileRows(NamedTuple):
+    rows: Rows
+    are_facts: bool = False  # the notation itself shows that each row is a relation and its entities
+
+
+def read_rows(path: Path, form: FileFormat) -> FileRows:
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        return _workbook_rows(path, sheet)
-    lines = _lines(path, encoding)
-    sample = list(islice(lines, SAMPLED_LINES))
-    separator = SEPARATOR_NAMES.get(separator, separator) if separator else _find_separator(sample)
+        return FileRows((number, list(map(cell_text, row))) for number, row in workbook_rows(path, form.sheet))
+    lines = _lines(path, form.encoding)
+    start = list(islice(lines, SAMPLED_LINES))
+    sample = [line for line in start if line.strip() and not line.lstrip(" ").startswith(COMMENT_MARKS)]
+    refuse_rdf(path, sample[:10])
+    separator = SEPARATOR_NAMES.get(form.separator, form.separator) if form.separator else _find_separator(sample)
     if len(separator) != 1:
         raise RealeError(f"--separator must be one character, 'tab' or 'space', not '{separator}'")
-    lines = chain(sample, lines)
+    if form.relation is None and form.separator in (None, ",") and is_bracketed(sample[:100]):
+        return FileRows(bracketed_rows(path, _without_comments(path, chain(start, lines))), are_facts=True)
+    _uncomment_header(path, start, separator, form.header)
+    lines = _without_comments(path, chain(start, lines))
     if separator == "\t":
-        return _tab_rows(path, lines)
+        return FileRows(_tab_rows(path, lines))
     if separator == " ":
-        return enumerate(map(str.split, lines), 1)
-    return _csv_rows(path, lines, separator)
+        return FileRows(enumerate(map(str.split, lines), 1))
+    return FileRows(_csv_rows(path, lines, separator))
+
+
+def report_skipped(source: str | Path, lines: Sequence[int], what: str) -> None:
+    if any(lines):  # line 0 is a DataFrame's column names
+        more = f" and {len(lines) - 5} more" if len(lines) > 5 else ""
+        log.warning("%s, line %s%s: skipped %s", source, ", ".join(map(str, lines[:5])), more, what)
 
 
 def tab_cell(label: str) -> str:
     """The text that `read_rows` reads back as this label."""
     if "\t" in label:
         raise RealeError(f"the label {label!r} holds a tab, so it cannot be written to a tab-separated file")
-    return '"' + label.replace('"', '""') + '"' if label.startswith('"') else label
+    return '"' + label.replace('"', '""') + '"' if label.startswith(('"', *COMMENT_MARKS)) else label
 
 
 def cell_text(value: Any) -> str:
@@ -60,24 +82,6 @@ def cell_text(value: Any) -> str:
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _workbook_rows(path: Path, wanted: str | None) -> Rows:
-    try:
-        book = CalamineWorkbook.from_path(path)
-        if wanted and wanted not in book.sheet_names:
-            raise RealeError(f"{path} has no sheet '{wanted}', only {', '.join(book.sheet_names)}")
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=False) for name in ([wanted] if wanted else book.sheet_names)
-        ]
-    except CalamineError as error:
-        raise RealeError(f"{path} is not a readable workbook: {error}") from None
-    tables = [sheet for sheet in sheets if sheet.width > 1] or sheets  # a sheet of notes has one column
-    if len(tables) > 1 and tables[0].width > 1:
-        raise RealeError(
-            f"{path} has several tables: {', '.join(sheet.name for sheet in tables)}. Choose one with --sheet"
-        )
-    return enumerate((list(map(cell_text, row)) for row in tables[0].to_python()), 1 + (tables[0].start or (0, 0))[0])
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
@@ -100,8 +104,34 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
         raise RealeError(f"{path} is not a whole gzip file: {error}") from None
 
 
+def _without_comments(path: Path, lines: Iterable[str]) -> Iterator[str]:
+    """A comment becomes a blank line, so that the other lines keep their numbers."""
+    comments = []
+    for number, line in enumerate(lines, 1):
+        if line[:1] in " #%/" and line.lstrip(" ").startswith(COMMENT_MARKS):
+            comments.append(number)
+            line = "\n"
+        yield line
+    report_skipped(path, comments, "a comment")
+
+
+def _uncomment_header(path: Path, start: list[str], separator: str, has_header: bool | None) -> None:
+    """Some programs write the header as a comment, just above the first row and as wide."""
+    first = next((index for index, line in enumerate(start) if not line.startswith(COMMENT_MARKS)), 0)
+    if not first or has_header is False:
+        return
+    comment = start[first - 1].partition(" ")[2]
+    names, row = ([cell.strip().lower() for cell in line.split(separator)] for line in (comment, start[first]))
+    if len(names) != len(row) or RELATION_NAMES.intersection(row):
+        return
+    if RELATION_NAMES.intersection(names) and separator != " ":  # between spaces, any word of a sentence is a cell
+        start[first - 1] = comment
+    elif has_header:
+        raise RealeError(f"{path}, line {first}: this may be the header or a comment. Remove its mark, or the line")
+
+
 def _find_separator(sample: list[str]) -> str:
-    lines = [line.strip(" \n") for line in sample if line.strip()]
+    lines = [line.strip(" \n") for line in sample]
     if sum("\t" in line for line in lines) * 2 >= len(lines):
         return "\t"
     # Of those that split nearly every line, the one that comes first is likelier to end a cell than be in one.

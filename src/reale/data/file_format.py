@@ -1,0 +1,32 @@
+"""The options for reading facts."""
+
+from dataclasses import dataclass
+
+from reale.errors import RealeError
+
+FORMATS = "facts", "triples"
+RELATION_NAMES = {"relation", "predicate"}  # what a header may call the relation's column
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """What cannot be seen in a file itself."""
+
+    separator: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    header: bool | None = None  # None looks for one
+    relation: str | None = None  # the relation of a table that has no column for it
+    relation_column: int | None = None  # counted from 1
+    format: str | None = None  # None reads facts, and refuses what looks like anything else
+    row_ids: bool | None = None  # whether the first column only numbers the rows; None looks at it
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *FORMATS):
+            raise RealeError(f"--format must be {' or '.join(FORMATS)}, not '{self.format}'")
+        if self.format == "triples" and self.relation is not None:
+            raise RealeError("triples name their own relations, so give either --format triples or --relation")
+
+    @property
+    def locates_relation(self) -> bool:
+        return bool(self.format or self.relation_column) or self.relation is not None
