@@ -46,6 +46,7 @@ READ = {
     "facts after all": (text(TRIPLES), {"format": "facts"}, TRIPLES),
     "triples with a header": ("subject,rel,object\n" + text(TRIPLES), {"format": "triples"}, BINARY),
     "a header and a relation column": ("s,p,o\n" + text(TRIPLES), {"relation_column": 2}, BINARY),
+    "triples in a named order": ("object,subject,rel\ntea,ann,likes", {"format": "triples"}, [("likes", "ann", "tea")]),
     "triples with ids": (text((str(i), *row) for i, row in enumerate(TRIPLES)), {"format": "triples"}, BINARY),
     "heads that count up": (text(COUNTING_HEADS), {"format": "triples"}, [(b, a, c) for a, b, c in COUNTING_HEADS]),
     "named heads that count up": ("head,relation,tail\nu1,r,a\nu2,r,a", {}, [("r", "u1", "a"), ("r", "u2", "a")]),
@@ -72,6 +73,7 @@ READ = {
         {},
         [("lives in", "Lee, Ann", "it's", "Paris (Texas)", "O'Neil")],
     ),
+    "brackets in a column": ("f(x)\ng(y)", {"relation": "r"}, [("r", "f(x)"), ("r", "g(y)")]),
     "brackets in a label": ("born ann Paris_(Texas)", {}, [("born", "ann", "Paris_(Texas)")]),
     "a first fact unlike the rest": ("born in,zed,1990\n" + text(SALES), {}, [("born in", "zed", "1990"), *SALES]),
     "a last fact unlike the rest": (text(SALES) + "human,zed", {}, [*SALES, ("human", "zed")]),
@@ -105,6 +107,10 @@ REFUSED = {
     ),
     "a reordered second header": ("relation,a,b\nr,x,y\nrelation,b,a\nr,y,x", {}, "line 3: .*another order"),
     "some brackets": (text(SALES) + "sold(drew, sam, tv).", {}, "line 4: .*opens a bracket"),
+    "semicolons in brackets": ("sold(drew; alex; book).", {}, "line 1: .*opens a bracket"),
+    "only a header": ("subject,rel,object", {"format": "triples"}, "holds no facts"),
+    "a header over one column": ("customer\n1\n2", {"relation": "r"}, "line 1: .*Give --header"),
+    "a header over an empty column": ("customer,city\n1,\n2,", {"relation": "r"}, "line 1: .*Give --header"),
     "two facts on a line": ("new(tv).\nnew(pen). new(book).", {}, "line 2: not one fact"),
     "N-Triples": ('<a:ann> <a:name> "Ann Lee"@en .', {"relation_column": 2}, "N-Triples"),
     "Turtle": ("@prefix a: <a:> .\na:ann a:knows a:bo .", {}, "Turtle"),
@@ -155,7 +161,15 @@ def test_columns_are_matched_by_name(tmp_path):
     for data in tmp_path, {"train": frame, "test": reordered}:
         assert labelled(reale.read(data), "test") == SALES
     with pytest.raises(RealeError, match=r"test has the columns .*client.* but .*buyer"):
-        reale.read({"train": frame, "test": frame.rename(columns={"buyer": "client"})})
+        reale.read({"train": frame, "test": reordered.rename(columns={"Buyer": "client"})})
+
+
+@pytest.mark.parametrize("header", ["relation,seller,client,item", "predicate,a,b,c", "relation,seller"])
+def test_columns_with_other_names_are_matched_by_position(tmp_path, caplog, header):
+    (tmp_path / "train.csv").write_text("relation,seller,buyer,item\n" + text(SALES))
+    (tmp_path / "test.csv").write_text(f"{header}\n" + text(SALES))
+    assert labelled(reale.read(tmp_path), "test") == SALES
+    assert "matched by position" in caplog.text
 
 
 def test_a_query_file_is_read_by_the_training_columns(tmp_path):
@@ -166,6 +180,37 @@ def test_a_query_file_is_read_by_the_training_columns(tmp_path):
         (tmp_path / "queries.csv").write_text(content)
         table = read_facts(tmp_path / "queries.csv", form, ["sold"], columns)
         assert [[table.labels[cell] for cell in row] for row in table.cells] == [["sold", "?", "sam", "tv"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "rows"),
+    [
+        ("sold,?,al,tv\nsold,drw,?,tv\nbuyer,sam,?", {}, None),
+        ("Sold,x,y\nsold,a,b,c\nsold,a,b,d", {}, None),
+        ("sold,a,b,c\nsold,b,a,c\nBuyer,zed,car", {}, None),
+        ("sold,relation,?,b\n#sold,a,b,?", {}, None),
+        ("r1,a,?\nr2,b,?", {}, None),
+        ("a,sold,b\nc,sld", {"format": "triples"}, "sold,a,b\nsld,c"),
+        ("s,p,o\na,sold,?", {"format": "triples"}, "sold,a,?"),
+        ("sold,a,?\nsld,b,?", {"format": "triples"}, None),
+        ("sold,a,?", {"relation_column": 4}, None),
+        ("sold,a,?", {"relation": "sold"}, None),
+        ("sold(a, ?)", {"relation": "sold"}, "sold,a,?"),
+        ("ann,x\n2,y\n3,z", {"relation": "sold"}, "sold,ann,x\nsold,2,y\nsold,3,z"),
+        ("1,a,?\n2,b,?", {"relation": "sold"}, "sold,1,a,?\nsold,2,b,?"),
+    ],
+)
+def test_doubtful_queries_are_kept(tmp_path, content, options, rows):
+    (tmp_path / "queries.csv").write_text(content)
+    table = read_facts(tmp_path / "queries.csv", FileFormat(**options), ["sold", "buyer"], queries=True)
+    found = [",".join(table.labels[cell] for cell in row[row >= 0]) for row in table.cells]
+    assert found == (rows or content).splitlines()
+
+
+def test_held_out_keys_are_kept_where_train_has_them(tmp_path):
+    (tmp_path / "train.csv").write_text("order,seller,buyer,item\n" + text(NUMBERED_SALES))
+    (tmp_path / "test.csv").write_text(text(NUMBERED_SALES))
+    assert labelled(reale.read(tmp_path, relation="r"), "test") == under("r", NUMBERED_SALES)
 
 
 def test_a_saved_relation_is_never_taken_for_a_comment(tmp_path):

@@ -17,7 +17,9 @@ SMALL_WORDS = {"and", "by", "for", "from", "in", "of", "the"}  # cells, when spa
 DIGIT = re.compile(r"\d")
 
 
-def take_header(sheet: Sheet, form: FileFormat, known_relations: Collection[str], columns: Sequence[str]) -> None:
+def take_header(
+    sheet: Sheet, form: FileFormat, known_relations: Collection[str], columns: Sequence[str], queries: bool
+) -> None:
     """Move the header, if there is one, from the sheet's rows to its names."""
     if form.header is False:
         return
@@ -28,7 +30,7 @@ def take_header(sheet: Sheet, form: FileFormat, known_relations: Collection[str]
     first = next((row for row in full_rows if not _is_title(sheet, row, known_relations)), full_rows[0])
     for row in range(full_rows[0], first + 1):
         keys = set(map(name_key, sheet.row(row)))
-        if keys & RELATION_NAMES or (expected and expected <= keys):
+        if (keys & RELATION_NAMES and not (queries and "?" in keys)) or (expected and expected <= keys):
             return _skip_header(sheet, row)
     if form.header:
         # A header can look like a title too, but it is not narrower than the table, nor above another header.
@@ -44,12 +46,14 @@ def take_header(sheet: Sheet, form: FileFormat, known_relations: Collection[str]
         names = sheet.row(top)
         if form.locates_relation and all(map(is_common_name, names)) and (odd_columns or form.relation is None):
             return _skip_header(sheet, top)
+        if queries:
+            return
         advice = "Give --header" if form.locates_relation else COLUMN_ADVICE
         raise sheet.error(
             sheet.lines[top],
             f"'{', '.join(names)}' looks like a header, not a fact. {advice}. If it is a fact, give --no-header",
         )
-    if first != top:
+    if first != top and not queries:
         raise sheet.error(
             sheet.lines[top],
             f"'{', '.join(sheet.row(top))}' looks like a title, not a fact. "
@@ -122,8 +126,11 @@ def _is_title(sheet: Sheet, row: int, known_relations: Collection[str]) -> bool:
 
 def _header_evidence(sheet: Sheet, row: int, form: FileFormat, known_relations: Collection[str]) -> int | None:
     """If the row looks like a header, the number of columns in which it is unlike the cells below."""
-    if not _stands_alone(sheet, row, known_relations) or not len(below := _other_rows(sheet, row)):
+    if not _stands_alone(sheet, row, known_relations):
         return None
+    if not len(below := _other_rows(sheet, row)):
+        is_table = form.format == "triples" or form.relation is not None
+        return 0 if is_table and all(map(is_common_name, sheet.row(row))) else None
     names, uses = sheet.text(sheet.cells[row]), sheet.uses()
     named = [column for column, name in enumerate(names) if name]
     if len(named) < np.median((below != ABSENT).sum(axis=1)) - (not names[0]):

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from reale.data.columns import check_not_triples
 from reale.data.facts import Dataset
 from reale.data.loading import STEMS, assemble, load_dataset
-from reale.data.reading import FactTable, FileFormat, facts_of, find_facts
+from reale.data.reading import FactTable, FileFormat, facts_of
+from reale.data.relation_checks import check_not_triples
 from reale.data.rows import cell_text
 from reale.data.sheet import Sheet
 from reale.errors import RealeError
@@ -50,21 +50,23 @@ def table_of(
     name: str = "the facts",
     known_relations: Collection[str] = (),
     columns: Sequence[str] = (),
+    *,
+    queries: bool = False,
 ) -> FactTable:
     """Rows are counted from 1. A DataFrame's column names are its header, and a missing value is an empty cell."""
     if isinstance(rows, pd.DataFrame):
         # Columns that pandas numbered have no names to match.
         has_names = list(rows.columns) != list(range(rows.shape[1]))
         cells = map(cells_of, chain([rows.columns] if has_names else [], rows.itertuples(index=False)))
-        numbered = enumerate(cells, 0 if has_names else 1)
-        return find_facts(name, numbered, replace(form, header=has_names), known_relations, columns)
+        sheet = Sheet(name, enumerate(cells, 0 if has_names else 1))
+        return facts_of(sheet, replace(form, header=has_names), known_relations, columns, queries)
     sheet, form = Sheet(name, enumerate(map(cells_of, rows), 1)), replace(form, header=bool(form.header))
     if form.relation is None and form.format != "triples" and not (form.relation_column or form.row_ids or form.header):
         # Tuples are taken at their word, unless they are evidently triples.
         if not (form.format or known_relations):
             check_not_triples(sheet)
         form = replace(form, relation_column=1)
-    return facts_of(sheet, form, known_relations, columns)
+    return facts_of(sheet, form, known_relations, columns, queries)
 
 
 def cells_of(row: Iterable[Any]) -> list[str]:

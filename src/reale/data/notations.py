@@ -6,8 +6,8 @@ from pathlib import Path
 
 from reale.errors import RealeError
 
-# A label is in quotes, or else has no comma and closes each bracket that it opens.
-LABEL = r""" *+("(?:[^"]|"")*+"|'(?:[^']|'')*+'|(?!")(?:[^,()\t]|\([^,()\t]*+\))*+) *+"""
+# A label is in quotes, or else has no comma or semicolon and closes each bracket that it opens.
+LABEL = r""" *+("(?:[^"]|"")*+"|'(?:[^']|'')*+'|(?!")(?:[^,;()\t]|\([^,()\t]*+\))*+) *+"""
 NEXT_LABEL = re.compile(rf"{LABEL}[,)]")
 BRACKETED = re.compile(
     rf"\s*+(?P<relation>[^\t(),;|]++)\((?P<labels>(?>{LABEL},)*+{LABEL}\)) *+[.,;]?(?: ++(?:#|%|//).*)?\s*+"
@@ -25,13 +25,15 @@ def refuse_rdf(path: Path, sample: list[str]) -> None:
         )
 
 
-def is_bracketed(sample: list[str]) -> bool:
+def is_bracketed(sample: list[str], relation: str | None) -> bool:
     # A name with spaces and no list after it is likelier a row, such as: born ann Paris_(Texas)
     facts = [
         fact
         for fact in map(BRACKETED.fullmatch, sample)
         if fact and (" " not in fact["relation"] or ("," in fact["labels"] and not fact["relation"].endswith("_")))
     ]
+    if relation is not None:  # a table may have a single column, of labels such as f(x)
+        facts = [fact for fact in facts if "," in fact["labels"] or fact["relation"] == relation]
     return len(facts) * 2 >= len(sample) > 0
 
 
@@ -42,7 +44,7 @@ def bracketed_rows(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, list
         elif line.strip():
             raise RealeError(
                 f"{path}, line {number}: not one fact such as sold(drew, alex, book), as the other lines are. "
-                "Put quotes around a label that holds a comma or a bracket, and '# ' before a comment"
+                "Put quotes around a label that holds a comma, a semicolon or a bracket, and '# ' before a comment"
             )
 
 

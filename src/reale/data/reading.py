@@ -2,25 +2,26 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from reale.data.columns import (
-    check_first_column,
-    check_relation_names,
-    check_triples,
-    has_row_ids,
-    match_columns,
-    name_key,
-)
+from reale.data.columns import check_column_order, has_row_ids, match_columns, name_key, named_triple_columns
 from reale.data.file_format import FileFormat
 from reale.data.headers import check_last_row, take_header
-from reale.data.rows import Rows, read_rows
+from reale.data.relation_checks import (
+    check_first_column,
+    check_known_relations,
+    check_relation_names,
+    check_triples,
+    starts_with_relations,
+)
+from reale.data.rows import read_rows
 from reale.data.sheet import Sheet, normalise
 
-__all__ = ["EXACT_TABS", "FactTable", "FileFormat", "facts_of", "find_facts", "normalise", "read_facts"]
+__all__ = ["EXACT_TABS", "FactTable", "FileFormat", "facts_of", "normalise", "read_facts"]
 
 log = logging.getLogger(__name__)
 
@@ -36,65 +37,76 @@ class FactTable(NamedTuple):
     columns: tuple[str, ...] = ()  # the header's names in the order of `cells`, so the relation's comes first
 
     def relations(self) -> set[str]:
-        return {self.labels[label] for label in np.unique(self.cells[:, 0])}
+        return {self.labels[label] for label in np.flatnonzero(np.bincount(self.cells[:, 0]))}
 
 
 def read_facts(
-    path: Path, form: FileFormat, known_relations: Collection[str] = (), columns: Sequence[str] = ()
+    path: Path,
+    form: FileFormat,
+    known_relations: Collection[str] = (),
+    columns: Sequence[str] = (),
+    *,
+    queries: bool = False,
 ) -> FactTable:
-    """Read a file. The last two arguments come from the training facts, for a file of held-out facts or queries.
+    """Read a file. `known_relations` and `columns` are the training facts', for a file that goes with those.
 
-    `known_relations` settle doubts about a short file. If it has a header, that must name the `columns`, in any order.
+    The relations settle doubts about a short file, and its header, if it has one, is matched to the columns. With
+    `queries`, a doubtful row is kept, since the caller reports each row that it cannot answer.
     """
     rows, are_facts = read_rows(path, form)
     if are_facts:
-        return find_facts(str(path), rows, FileFormat(header=False, relation_column=1))
-    return find_facts(str(path), rows, form, known_relations, columns)
+        form = FileFormat(header=False, relation_column=1)
+    return facts_of(Sheet(str(path), rows), form, known_relations, columns, queries)
 
 
-def find_facts(
-    source: str, rows: Rows, form: FileFormat, known_relations: Collection[str] = (), columns: Sequence[str] = ()
+def facts_of(
+    sheet: Sheet, form: FileFormat, known_relations: Collection[str], columns: Sequence[str], queries: bool
 ) -> FactTable:
     """As `read_facts`, for rows that are already split into cells."""
-    return facts_of(Sheet(source, rows), form, known_relations, columns)
-
-
-def facts_of(sheet: Sheet, form: FileFormat, known_relations: Collection[str], columns: Sequence[str]) -> FactTable:
     is_frame = sheet.lines[0] == 0  # its column names are row 0
-    take_header(sheet, form, known_relations, columns)
+    take_header(sheet, form, known_relations, columns, queries)
     sheet.skip_single_cells(keep=form.relation is not None)
-    if form.header is not False and not is_frame:
+    if form.header is not False and not (is_frame or queries):
         check_last_row(sheet, known_relations)
+    if known_relations and starts_with_relations(sheet, form, known_relations):
+        form = replace(form, format=None, relation=None, relation_column=1)
 
     is_assumed = False
-    if columns and any(sheet.names):
-        match_columns(sheet, columns if form.relation is None else columns[1:])
-    else:
-        is_assumed = _arrange_columns(sheet, form, known_relations)
+    expected = columns if form.relation is None else columns[1:]
+    if not match_columns(sheet, expected):
+        is_assumed = _arrange_columns(sheet, form, known_relations, expected, queries)
+        check_column_order(sheet, expected)
     sheet.skip_single_cells(keep=form.relation is not None)
     if form.relation is not None:
         sheet.add_relation(form.relation)
     sheet.check_shape()
 
-    if form.format == "triples":
+    if form.format == "triples" and not queries:
         check_triples(sheet)
-    if is_assumed:
-        check_first_column(sheet, known_relations)
-    if form.relation is None and form.format != "triples" and not (form.relation_column or is_frame):
+    if is_assumed and known_relations:
+        check_known_relations(sheet, known_relations)
+    elif is_assumed:
+        check_first_column(sheet)
+    if form.relation is None and form.format != "triples" and not (form.relation_column or is_frame or queries):
         check_relation_names(sheet)
     while sheet.names and not sheet.names[-1]:
         sheet.names.pop()
     return FactTable(sheet.labels, sheet.cells, sheet.lines, tuple(sheet.names))
 
 
-def _arrange_columns(sheet: Sheet, form: FileFormat, known_relations: Collection[str]) -> bool:
+def _arrange_columns(
+    sheet: Sheet, form: FileFormat, known_relations: Collection[str], expected: Sequence[str], queries: bool
+) -> bool:
     """Drop row ids and put the relation first. Returns whether its column was merely assumed."""
     named = [column for column, name in enumerate(sheet.names) if name_key(name) == "relation"]
     column = form.relation_column - 1 if form.relation_column else named[0] if named else None
-    if column != 0 and has_row_ids(sheet, form, column, known_relations):
+    is_whole_table = form.relation is not None and form.row_ids is None and sheet.width == len(expected)
+    if column != 0 and not is_whole_table and has_row_ids(sheet, form, column, known_relations, queries):
         log.warning("%s: dropped the first column, which holds row ids", sheet.source)
         sheet.keep_columns(list(range(1, sheet.width)))
         column = column and column - 1
-    if form.relation is None:
+    if form.format == "triples" and not form.relation_column and (order := named_triple_columns(sheet)):
+        sheet.keep_columns(order)
+    elif form.relation is None:
         sheet.put_relation_first(int(form.format == "triples") if column is None else column)
     return column is None and not form.locates_relation

@@ -42,15 +42,17 @@ def read_rows(path: Path, form: FileFormat) -> FileRows:
         return FileRows((number, list(map(cell_text, row))) for number, row in workbook_rows(path, form.sheet))
     lines = _lines(path, form.encoding)
     start = list(islice(lines, SAMPLED_LINES))
-    sample = [line for line in start if line.strip() and not line.lstrip(" ").startswith(COMMENT_MARKS)]
+    sample = [line for line in start if line.strip() and not _is_comment(line)]
     refuse_rdf(path, sample[:10])
     separator = SEPARATOR_NAMES.get(form.separator, form.separator) if form.separator else _find_separator(sample)
     if len(separator) != 1:
         raise RealeError(f"--separator must be one character, 'tab' or 'space', not '{separator}'")
-    if form.relation is None and form.separator in (None, ",") and is_bracketed(sample[:100]):
-        return FileRows(bracketed_rows(path, _without_comments(path, chain(start, lines))), are_facts=True)
-    _uncomment_header(path, start, separator, form.header)
-    lines = _without_comments(path, chain(start, lines))
+    has_brackets = form.separator in (None, ",") and is_bracketed(sample[:100], form.relation)
+    if not has_brackets:
+        _uncomment_header(path, start, separator, form.header)
+    lines = chain.from_iterable(_without_comments(path, chain(start, lines)))
+    if has_brackets:
+        return FileRows(bracketed_rows(path, lines), are_facts=True)
     if separator == "\t":
         return FileRows(_tab_rows(path, lines))
     if separator == " ":
@@ -104,14 +106,19 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
         raise RealeError(f"{path} is not a whole gzip file: {error}") from None
 
 
-def _without_comments(path: Path, lines: Iterable[str]) -> Iterator[str]:
-    """A comment becomes a blank line, so that the other lines keep their numbers."""
-    comments = []
-    for number, line in enumerate(lines, 1):
-        if line[:1] in " #%/" and line.lstrip(" ").startswith(COMMENT_MARKS):
-            comments.append(number)
-            line = "\n"
-        yield line
+def _is_comment(line: str) -> bool:
+    return line.lstrip(" ").startswith(COMMENT_MARKS)
+
+
+def _without_comments(path: Path, lines: Iterator[str]) -> Iterator[list[str]]:
+    """Blocks of lines, in which a comment is blank, so that the other lines keep their numbers."""
+    comments, done = [], 0
+    while block := list(islice(lines, SAMPLED_LINES)):
+        if not {line[:1] for line in block}.isdisjoint(" #%/"):  # much faster than a test of each line
+            comments += [number for number, line in enumerate(block, done + 1) if _is_comment(line)]
+            block = ["\n" if _is_comment(line) else line for line in block]
+        done += len(block)
+        yield block
     report_skipped(path, comments, "a comment")
 
 
@@ -135,7 +142,7 @@ def _find_separator(sample: list[str]) -> str:
     if sum("\t" in line for line in lines) * 2 >= len(lines):
         return "\t"
     # Of those that split nearly every line, the one that comes first is likelier to end a cell than be in one.
-    unquoted = [re.sub(r'"[^"]*"', "_", line) for line in lines]
+    unquoted = [re.sub(r'"[^"]*"', "_", line) if '"' in line else line for line in lines]
     first_cell_length = {}
     for separator in ",;|":
         places = [line.index(separator) for line in unquoted if separator in line]

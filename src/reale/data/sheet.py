@@ -61,11 +61,17 @@ class Sheet:
         """Its filled cells."""
         return list(filter(None, self.text(self.cells[index])))
 
+    def counts(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        """The column's distinct labels, and how often each occurs there."""
+        counts = np.bincount(self.cells[:, column] - ABSENT)[1:]
+        return np.flatnonzero(counts), counts[counts > 0]
+
     def distinct(self, column: int) -> set[str]:
-        return set(self.text(np.unique(self.cells[:, column]))) - {""}
+        return set(self.text(self.counts(column)[0]))
 
     def filled(self) -> np.ndarray:
-        return (self.cells != ABSENT).sum(axis=1)
+        # By column, which is several times faster than a sum along short rows.
+        return sum((column != ABSENT for column in self.cells.T), np.zeros(len(self.cells), np.int32))
 
     def uses(self) -> np.ndarray:
         """How often each cell's label occurs in the sheet, and 0 for an empty cell."""
@@ -108,9 +114,9 @@ class Sheet:
         self.names = ["relation", *self.names] if self.names else []
 
     def check_shape(self) -> None:
-        has_gap = ((self.cells[:, :-1] == ABSENT) & (self.cells[:, 1:] != ABSENT)).any(axis=1)
-        if has_gap.any():
-            raise self.error(self.lines[has_gap][0], "an empty cell comes before a filled one")
+        is_gap = (self.cells[:, :-1] == ABSENT) & (self.cells[:, 1:] != ABSENT)
+        if is_gap.any():
+            raise self.error(self.lines[is_gap.any(axis=1)][0], "an empty cell comes before a filled one")
         arity = self.filled() - 1
         if arity.max() > MAX_ARITY:
             raise self.error(self.lines[arity.argmax()], f"{arity.max()} entities, but the limit is {MAX_ARITY}")
