@@ -141,3 +141,12 @@ def write_facts(path, facts):
 
 def code_blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+
+
+def shop(count=150, seed=0):
+    """Sales, each also stated as a purchase."""
+    random = np.random.default_rng(seed)
+    rows = dict.fromkeys(
+        (*(f"p{n}" for n in random.choice(30, 2, replace=False)), f"i{random.integers(20)}") for _ in range(count)
+    )
+    return [fact for a, b, item in rows for fact in [("sold", a, b, item), ("bought", b, a, item)]]

@@ -79,6 +79,6 @@ def test_results_are_frames_and_the_model_is_an_ordinary_module(run):
 def test_a_name_at_several_arities_is_found_by_its_arguments():
     run = reale.separate([("r", "a", "b"), ("r", "a", "b", "c")])
     assert reale.score(run, [("r", "a", "b"), ("r/3", "a", "b", "c")])["score"].min() > 0.75
-    assert reale.evaluate(run, [("r", "a", "b")], holdout=False)["mrr"]["all"] == 1
+    assert reale.evaluate(run, [("r", "a", "b")], "train", holdout=False)["mrr"]["all"] == 1
     with pytest.raises(reale.RealeError, match="arity 2 or 3"):
         reale.score(run, [("r", "a")])

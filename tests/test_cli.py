@@ -71,8 +71,8 @@ def test_one_file_is_never_split_so_that_training_facts_are_tested(reale, toy_fo
 
 
 def test_a_label_is_not_saved_as_a_formula(reale, tmp_path):
-    for split in ("train", "test"):
-        write_facts(tmp_path / f"{split}.txt", [("=1+1", "a", "b")])
+    for split, entities in {"train": "ab", "test": "ba"}.items():
+        write_facts(tmp_path / f"{split}.txt", [("=1+1", *entities)])
     reale("train", tmp_path, "--out", tmp_path / "run", *QUICK)
     output = reale("evaluate", tmp_path / "run", tmp_path, "--by", "relation", "--json", "--ranks", tmp_path / "r.csv")[
         1
@@ -125,7 +125,7 @@ def test_split_is_seeded_and_matches_training_on_the_file(reale, toy_folder, tmp
 
 def test_predict_one_query_or_a_file_of_them(reale, run, tmp_path):
     one = json.loads(reale("predict", run, "--top", 3, "r0", "e1", "?", "--json")[1])
-    assert [list(answer) for answer in one] == [["rank", "entity", "score"]] * 3
+    assert [list(answer) for answer in one] == [["rank", "entity", "score", "probability"]] * 3
     (tmp_path / "queries.csv").write_text("r2,?,e1,e2\n\nr0,e1,?\nr2,?,e1,e2\n")
     many = json.loads(reale("predict", run, "--file", tmp_path / "queries.csv", "--top", 3, "--json")[1])
     assert many[0] == many[2] != one and [answer["entity"] for answer in many[1]] == [
@@ -145,15 +145,19 @@ def test_predict_one_query_or_a_file_of_them(reale, run, tmp_path):
         ("r0 E11 ?", "unknown entity 'E11'. Did you mean 'e11'"),
         ("r00 e1 ?", "unknown relation 'r00'. Did you mean 'r0'"),
         ("r0 e1 ? e2", "'r0' has arity 2, but was given 3"),
-        ("r0 ? ?", "exactly one open position"),
-        ("r0 e1 e2", "exactly one open position"),
+        ("? e1 ?", "either its relation or some entities"),
+        ("? e1 e2 e3 e4 e5", "no relation has arity 5"),
+        ("r0 e1 e2", "needs an open position"),
     ],
 )
-def test_a_bad_query_is_explained_with_its_line(reale, run, tmp_path, query, message):
+def test_a_bad_query_is_explained_with_its_line_and_loses_no_other(reale, run, tmp_path, query, message):
     assert message in reale("predict", run, *query.split())[2]
-    (tmp_path / "queries.txt").write_text(f"r0 e1 ?\n{query}\n")
-    status, output, errors = reale("predict", run, "--file", tmp_path / "queries.txt")
-    assert (status, output) == (1, "") and "queries.txt, line 2" in errors and message in errors
+    (tmp_path / "queries.txt").write_text(f"r0 e1 ?\n{query}\nr0 ? e1\n")
+    status, output, errors = reale("predict", run, "--file", tmp_path / "queries.txt", "--top", 1)
+    assert status == 1 and "queries.txt, line 2" in errors and message in errors
+    table = pd.read_csv(io.StringIO(output), index_col="line")
+    assert table["entity"].notna().tolist() == table["error"].isna().tolist() == [True, False, True]
+    assert message in table["error"][2]
 
 
 def test_labels_stay_text_in_csv_and_exact_in_json(reale, tmp_path):

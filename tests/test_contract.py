@@ -28,7 +28,7 @@ from reale.backends.choice import step_for
 from reale.backends.fused_step import FusedStep
 from reale.data.loading import load_dataset
 from reale.engine.metrics import summarise
-from reale.engine.training import Session, fit
+from reale.engine.training import Session, Training
 from reale.models.base import Model
 from reale.models.dot_product import DotProductModel
 from reale.registry import installed_models, model_class
@@ -191,7 +191,7 @@ def test_it_learns_a_toy_set_and_keeps_its_scores_when_saved(key, extra, teams, 
 
     torch.manual_seed(0)
     again = kind(run.model.shape, kind.Settings.parse(settings))
-    fit(again, teams, Session(seed=0))
+    Training(again, teams, Session(seed=0)).fit()
     assert torch.equal(again(*tensors(teams.splits["train"])), run.model(*tensors(teams.splits["train"])))
 
 

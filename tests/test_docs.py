@@ -22,7 +22,7 @@ def test_the_tutorial_finds_the_missing_sale(tmp_path):
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     outputs = [shell(block, tmp_path) for block in code_blocks("docs/tutorial.md", "sh")]
     [prediction] = [output for output in outputs if output.split()[:3] == ["rank", "entity", "score"]]
-    assert prediction.split()[4] == "alex"
+    assert prediction.split()[5] == "alex"
 
 
 @pytest.mark.parametrize("page", ["algebra", "python"])

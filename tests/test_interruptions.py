@@ -100,7 +100,7 @@ def test_a_full_disk_is_reported_and_loses_nothing(toy_folder, tmp_path, monkeyp
 
     [checkpoint] = interrupt(toy_folder, tmp_path / "run")
     before = checkpoint.read_bytes()
-    with monkeypatch.context() as patch, pytest.raises(OSError, match=r"No space left.*labels\.json"):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=r"No space left.*run"):
         patch.setattr(os, "fsync", no_space)
         train(load_dataset(toy_folder), tmp_path / "run", "reale", SETTINGS, checkpoint_seconds=0)
     assert "could not save" in caplog.text and checkpoint.read_bytes() == before

@@ -12,7 +12,7 @@ from helpers import labelled, write_facts
 from reale.data.loading import load_dataset
 from reale.data.reading import EXACT_TABS, FileFormat
 from reale.data.saving import save_dataset
-from reale.data.split import training_data
+from reale.data.split import split_dataset, training_data
 from reale.errors import RealeError
 from reale.statistics import describe
 
@@ -227,5 +227,5 @@ def test_one_file_splits_into_disjoint_parts_with_every_label_in_train(tmp_path,
 
 
 def test_sparse_data_cannot_be_split(tmp_path):
-    with pytest.raises(RealeError, match="--no-holdout"):
-        training_data(load_dataset(write_facts(tmp_path / "a.txt", FACTS)), 0)
+    with pytest.raises(RealeError, match="cannot hold any facts out"):
+        split_dataset(load_dataset(write_facts(tmp_path / "a.txt", FACTS)), 0)

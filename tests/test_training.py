@@ -12,6 +12,7 @@ from helpers import SMALL, train
 from reale.data.loading import load_dataset
 from reale.engine.metrics import summarise
 from reale.errors import RealeError
+from reale.registry import parse_settings
 from reale.runs.evaluation import evaluate
 from reale.runs.run import Run
 
@@ -136,3 +137,10 @@ def test_a_fact_budget_caps_the_epochs_but_leaves_one_validation(toy, tmp_path, 
 def test_a_setting_that_would_have_no_effect_is_refused_by_name(toy, tmp_path, key, settings, message):
     with pytest.raises(RealeError, match=message):
         train(replace(toy, splits={"train": toy.splits["train"]}), tmp_path, key, settings)
+
+
+@pytest.mark.parametrize("key", ["rolenet", "hybrid"])
+def test_given_epochs_are_not_cut_by_the_default_budget(key):
+    budgeted, given = (parse_settings(key, values).training for values in ({}, {"epochs": 100}))
+    assert (budgeted.epochs_for(10**6), given.epochs_for(10**6)) == (10, 100)
+    assert parse_settings(key, {"epochs": 100, "fact_budget": 5 * 10**7}).training.epochs_for(10**6) == 50

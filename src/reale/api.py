@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from reale.algebra import operations
 from reale.backends.devices import find_device
 from reale.data.facts import Vocabulary
 from reale.data.inputs import Data, cells_of, read, table_of
-from reale.data.reading import FileFormat, normalise
+from reale.data.reading import normalise
 from reale.data.schema import Schema
 from reale.data.split import training_data
 from reale.engine.metrics import summarise, summarise_by
@@ -22,9 +23,13 @@ from reale.models.reale import ReAlE
 from reale.predictors import theorems
 from reale.predictors.embedding import Embedding
 from reale.registry import DEFAULT_MODEL
+from reale.rules.evidence import RuleSet
 from reale.rules.wording import Wording
-from reale.runs import evaluation, prediction, trainer
-from reale.runs.prediction import Line
+from reale.runs import adding, auditing, discovery, evaluation, trainer
+from reale.runs.answers import answer_all
+from reale.runs.prediction import Answerer, score_facts
+from reale.runs.questions import Allowed, Line, lines_of, number_lines
+from reale.runs.reading import read_data, read_like_own
 from reale.runs.records import Derivation, Identity, Record
 from reale.runs.revisions import revision_of
 from reale.runs.run import Run
@@ -41,14 +46,26 @@ def train(
     model: str = DEFAULT_MODEL,
     seed: int = 0,
     holdout: bool = True,
+    with_valid: bool = False,
     device: str = "auto",
     progress: bool = True,
     checkpoint_seconds: float = trainer.CHECKPOINT_SECONDS,
     **settings: Any,
 ) -> Run:
-    """Train a model. With `out`, it is saved there, and the same call resumes it or loads it."""
-    dataset = training_data(read(data), seed, holdout)
-    identity = trainer.identify(dataset, model, settings, seed)
+    """Train a model. With `out`, it is saved there, and the same call resumes it or loads it.
+
+    Facts that come without splits are first measured on a held-out part, and then all learned. Given splits keep to
+    train, unless `with_valid` adds the validation facts at the end.
+    """
+    given = read(data)
+    dataset = training_data(given, seed, holdout)
+    if "all" in given.splits or not holdout:
+        then_learns = [split for split in dataset.splits if split != "train"]
+    elif with_valid and "valid" not in dataset.splits:
+        raise RealeError("--with-valid has no effect, since the data has no validation facts")
+    else:
+        then_learns = ["valid"] * with_valid
+    identity = trainer.identify(dataset, model, settings, seed, then_learns)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch)
         record = trainer.train(dataset, folder, identity, device, checkpoint_seconds, progress)
@@ -64,11 +81,19 @@ def load(folder: str | Path, *, model: str | None = None, device: str = "auto") 
     return run
 
 
+def add(run: Run, data: Data, out: str | Path | None = None) -> Run:
+    """A copy of a 'hybrid' or 'rules' run that knows these facts too, without training. They may have new labels."""
+    larger = adding.add_facts(run, read_data(run, data, {}))
+    if out is not None:
+        larger.save(out)
+    return larger
+
+
 def ranks(
     run: Run, data: Data | None = None, split: str = "test", *, holdout: bool = True, progress: bool = False
 ) -> pd.DataFrame:
     """The filtered rank of every position of every fact. Without `data`, the run's own splits are used."""
-    dataset = run.dataset if data is None else read(data)
+    dataset = run.dataset if data is None else read_data(run, data, {})
     return evaluation.evaluate(run, dataset, split, holdout=holdout, progress=progress)
 
 
@@ -82,47 +107,85 @@ def evaluate(
 
 
 def predict(
-    run: Run, query: Fact, *, top: int = 10, exclude: str | Many = "all", explain: bool = False
+    run: Run,
+    query: Fact,
+    *,
+    top: int = 10,
+    exclude: str | Many = "all",
+    explain: bool = False,
+    candidates: Iterable[Any] | None = None,
+    any_kind: bool = False,
 ) -> pd.DataFrame:
-    """The best entities for the position written '?' or None, as in `("sold", "drew", "?", "book")`."""
-    answers = predict_many(run, [Line(_labels(query))], top=top, exclude=exclude, explain=explain)
-    return answers.drop(columns="query")
+    """The best answers to a query such as `("sold", "drew", "?", "book")`, with the options of `predict_many`."""
+    options: Any = {"top": top, "exclude": exclude, "explain": explain, "candidates": candidates, "any_kind": any_kind}
+    return predict_many(run, [Line(_labels(query))], **options).drop(columns="query")
 
 
 def predict_many(
-    run: Run, queries: Many, *, top: int = 10, exclude: str | Many = "all", explain: bool = False
+    run: Run,
+    queries: Many,
+    *,
+    top: int = 10,
+    exclude: str | Many = "all",
+    explain: bool = False,
+    candidates: Iterable[Any] | None = None,
+    any_kind: bool = False,
+    keep_going: bool = False,
 ) -> pd.DataFrame:
-    """`predict` for each query, whose number from 0 is in the column `query`.
+    """The best answers to each query, whose number from 0 is in the column `query`.
 
-    `exclude` leaves out the run's facts of 'all' splits, of 'train' or of 'none', or else the given facts.
+    What is written '?' or None is open: one position (the column `entity`), several (`entities`), or the `relation`.
+    `exclude` leaves out 'all' the run's facts, those that it learned ('train'), 'none', or else the given facts.
+    Answers are among the `candidates`, or else of a kind that fills the role, unless `any_kind`.
     `explain` adds the columns `basis` and `reasons`: the best rules, with the training facts that they used.
+    With `keep_going`, a query that cannot be answered has one row, with the reason in `error`.
     """
-    if top < 1:
-        raise RealeError(f"top must be at least 1, not {top}")
+    _check_top(top)
     vocabulary = run.dataset.vocabulary
     if not isinstance(exclude, str):
-        excluded = prediction.number_facts(_lines(run, exclude), vocabulary)[0]
+        excluded = number_lines(_lines(run, exclude), vocabulary).facts
     elif exclude in ("all", "train", "none"):
-        excluded = run.dataset.known(exclude)[: 0 if exclude == "none" else None]
+        excluded = run.dataset.known("all") if exclude == "all" else run.learned[: 0 if exclude == "none" else None]
     else:
         raise RealeError(f"exclude must be 'all', 'train', 'none' or some facts, not '{exclude}'")
-    facts, position = prediction.number_facts(_lines(run, queries), vocabulary, are_queries=True)
-    answers = prediction.answer_queries(run, facts, position, excluded, top)
-    return prediction.explained(run, facts, position, answers) if explain else answers
+    allowed = None if candidates is None else Allowed.of(cells_of(candidates), vocabulary)
+    asked = number_lines(_lines(run, queries), vocabulary, True, keep_going)
+    return answer_all(Answerer(run, excluded, allowed, any_kind), asked, top, explain)
+
+
+def score(run: Run, facts: Many, *, keep_going: bool = False) -> pd.DataFrame:
+    """A row for each fact, in order. Higher is likelier; scores are not probabilities.
+
+    'hybrid' and 'rules' judge a fact that they learned by the other facts alone.
+    """
+    lines = _lines(run, facts)
+    numbered = number_lines(lines, run.dataset.vocabulary, keep_going=keep_going)
+    scores = np.full(len(lines), np.nan, np.float32)
+    scores[numbered.is_sound] = score_facts(run, numbered.facts[numbered.is_sound])
+    table = pd.DataFrame({"fact": [tuple(line.labels) for line in lines], "score": scores})
+    return table.assign(error=pd.Series(numbered.errors)) if numbered.errors else table
+
+
+def audit(run: Run, top: int | None = 100) -> pd.DataFrame:
+    """Known facts, least believable first: `fact`, `position` from 1, `suggestion`, `score` and its `reasons`."""
+    _check_top(top)
+    return auditing.audit(run, _rules_of(run), top)
+
+
+def discover(run: Run, relation: str | None = None, top: int = 100) -> pd.DataFrame:
+    """The likeliest facts that the data lacks: `fact`, `score` and `reasons`."""
+    _check_top(top)
+    names, wanted = run.dataset.vocabulary, relation and normalise(relation)
+    pairs = enumerate(zip(names.relations, names.arities, strict=True))
+    chosen = [number for number, (name, arity) in pairs if wanted in (None, name, name.removesuffix(f"/{arity}"))]
+    if not chosen:
+        raise RealeError.unknown("relation", str(relation), names.relations)
+    return discovery.discover(run, _rules_of(run), chosen, top)
 
 
 def list_rules(run: Run, top: int | None = None) -> pd.DataFrame:
     """The rules of a 'rules' or 'hybrid' run, by confidence."""
-    if not (rule_set := run.predictor.rule_set):
-        raise RealeError(f"the model '{run.record.identity.model}' has no rules. Train 'rules' or 'hybrid'")
-    return Wording(rule_set, run.dataset.vocabulary).listing(top)
-
-
-def score(run: Run, facts: Many) -> pd.DataFrame:
-    """A row for each fact, in order. Higher is likelier; scores are not probabilities."""
-    lines = _lines(run, facts)
-    scores = prediction.score_facts(run, prediction.number_facts(lines, run.dataset.vocabulary)[0])
-    return pd.DataFrame({"fact": [tuple(line.labels) for line in lines], "score": scores})
+    return Wording(_rules_of(run), run.dataset.vocabulary).listing(top)
 
 
 def embeddings(run: Run, of: Literal["entities", "relations"] = "entities") -> pd.DataFrame:
@@ -149,7 +212,9 @@ def derive(run: Run, name: str, definition: operations.Expression | str) -> tupl
     vocabulary = Vocabulary(old.entities, old.schema + Schema.positional([name], [len(construction.weights)]))
     derived = run.record.derived | {name: Derivation(definition=str(expression), guarantee=construction.guarantee)}
     record = run.record.model_copy(update={"derived": derived})
-    return Run(record, Embedding(model), replace(run.dataset, vocabulary=vocabulary)), construction.guarantee
+    return Run(
+        record, Embedding(model), replace(run.dataset, vocabulary=vocabulary), run.measured
+    ), construction.guarantee
 
 
 def separate(facts: Data) -> Run:
@@ -161,13 +226,26 @@ def separate(facts: Data) -> Run:
     return Run(Record.untrained(identity), Embedding(model), dataset)
 
 
+def _rules_of(run: Run) -> RuleSet:
+    if not (rule_set := run.predictor.rule_set):
+        raise RealeError(f"the model '{run.record.identity.model}' has no rules. Train 'rules' or 'hybrid'")
+    return rule_set
+
+
+def _check_top(top: int | None) -> None:
+    if top is not None and top < 1:
+        raise RealeError(f"top must be at least 1, not {top}")
+
+
 def _labels(fact: Fact) -> list[str | None]:
     return [None if value is None else text for value, text in zip(fact, cells_of(fact), strict=True)] or [""]
 
 
 def _lines(run: Run, facts: Many) -> list[Line]:
     if isinstance(facts, pd.DataFrame):
-        table = table_of(facts, FileFormat(), "the DataFrame", run.dataset.vocabulary.relations)
-        return prediction.lines_of(table, "the DataFrame")
+        table = read_like_own(
+            run, {}, lambda form, *known: table_of(facts, form, "the DataFrame", *known, queries=True)
+        )
+        return lines_of(table, "the DataFrame")
     numbered = enumerate(facts)
     return [fact if isinstance(fact, Line) else Line(_labels(fact), f"item {index}: ") for index, fact in numbered]

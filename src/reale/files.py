@@ -39,15 +39,13 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def remove_scratch_files(folder: Path) -> None:
-    """Clear what killed writers left in a folder. No other writer may be at work there."""
-    for scratch in folder.glob(".partial-????????.*"):
-        scratch.unlink()
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="\n")
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -78,8 +76,7 @@ def csv_cells(texts: Iterable[str]) -> list[str]:
 def write_csv(path: Path, table: pd.DataFrame, float_format: str | None = None) -> None:
     """Compressed, if the name ends in .gz."""
     content = csv_text(table, float_format).encode()
-    with atomic(path) as scratch:
-        scratch.write_bytes(gzip.compress(content, 6, mtime=0) if path.suffix == ".gz" else content)
+    write_bytes(path, gzip.compress(content, 6, mtime=0) if path.suffix == ".gz" else content)
 
 
 def digest(value: Any) -> str:
@@ -91,3 +88,8 @@ def source_digest(*paths: Path) -> str:
     """A short hash of Python files. A folder stands for all the Python files in it."""
     files = [file for path in paths for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])]
     return digest([file.read_text(encoding="utf-8") for file in files])
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

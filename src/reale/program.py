@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -22,6 +23,13 @@ def guarded(action: Callable[[], None]) -> int:
         return 141
     except (RealeError, OSError, MemoryError) as error:
         print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
+        return 1
+    except RuntimeError as error:
+        if not re.search("can't allocate memory|out of memory|bad_alloc|can't start new thread", str(error)):
+            raise  # PyTorch has no class for a failed allocation on the CPU
+        print(
+            f"error: out of memory. Lower dim, negatives or batch_size. {str(error).splitlines()[0]}", file=sys.stderr
+        )
         return 1
     except KeyboardInterrupt:
         return 130

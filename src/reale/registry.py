@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from reale.errors import RealeError
 
 if TYPE_CHECKING:
-    from reale.data.facts import Dataset
+    from reale.data.facts import Facts, Vocabulary
     from reale.predictors.base import Predictor
     from reale.settings import BaseSettings
 
@@ -82,10 +82,10 @@ def parse_settings(key: str, values: Mapping[str, Any]) -> BaseSettings:
     return settings
 
 
-def new_predictor(key: str, settings: BaseSettings, dataset: Dataset) -> Predictor:
+def new_predictor(key: str, settings: BaseSettings, facts: Facts, vocabulary: Vocabulary) -> Predictor:
     from reale.models.base import Model, Shape
     from reale.predictors.embedding import Embedding
 
     if issubclass(kind := model_class(key), Model):
-        return Embedding(kind(Shape.of(dataset.vocabulary), settings))
-    return kind(dataset.splits["train"], dataset.vocabulary, settings)
+        return Embedding(kind(Shape.of(vocabulary), settings))
+    return kind(facts, vocabulary, settings)

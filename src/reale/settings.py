@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from reale.errors import RealeError
 
@@ -87,10 +87,15 @@ class Settings(BaseSettings):
     norm_penalty: NonNegative = 0  # on each query and its answer
     averaging: bool = False  # validate and keep a mean of the epochs' weights, which favours the latest
     epochs: Count = 1000
-    fact_budget: Budget = 0  # above 0, large data gets only enough epochs to see so many facts
+    fact_budget: Budget = 0  # above 0, large data gets only enough epochs to see so many facts; 0 if epochs is given
     validate_every: Count = 25
     patience: Count = 250  # in epochs; long, since validation MRR can stall for 50 and then double
     fast: bool = True  # false runs the model's plain definition and PyTorch's optimiser
+
+    @model_validator(mode="before")
+    @classmethod
+    def _given_epochs_are_not_cut(cls, values: Any) -> Any:
+        return {"fact_budget": 0, **values} if "epochs" in values else values
 
     @property
     def training(self) -> Self:

@@ -14,9 +14,8 @@ from keyword import iskeyword
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from reale.data.facts import first_rows, row_ids
+from reale.data.facts import first_rows, row_ids, spans
 from reale.errors import RealeError
 
 
@@ -209,9 +208,15 @@ class Join(Expression):
     right_position: int
 
     def apply(self, world: World, *rows: np.ndarray) -> np.ndarray:
-        columns = rows[0][:, self.left_position], rows[1][:, self.right_position]
-        pairs = pd.merge(*(pd.DataFrame({"key": column}).reset_index() for column in columns), on="key")
-        return np.c_[rows[0][pairs["index_x"]], np.delete(rows[1], self.right_position, axis=1)[pairs["index_y"]]]
+        order, starts, ends = self.matches(*rows)
+        right, left = spans(starts, ends)
+        return np.c_[rows[0][left], np.delete(rows[1][order[right]], self.right_position, axis=1)]
+
+    def matches(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """An order of the right facts, and the span in it that joins each left fact."""
+        order = np.argsort(right[:, self.right_position], kind="stable")
+        keys, wanted = right[order, self.right_position], left[:, self.left_position]
+        return order, np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, "right")
 
     def implied(self, world: World, result: np.ndarray) -> list[np.ndarray | None]:
         left, rest = np.hsplit(result, [self.left.evaluate(world).shape[1]])

@@ -1,14 +1,13 @@
 """For each target, how many rivals score higher and how many the same: compiled, or in tensor operations."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from reale.backends.devices import room_on
+from reale.backends.devices import Result, in_threads, room_on
 from reale.data.facts import Facts
 from reale.data.queries import Queries
 from reale.errors import NonFiniteError
@@ -32,6 +31,10 @@ class Scorer(NamedTuple):
         size = min(room.queries, max(FEWEST_QUERIES, room.scores // self.entities))
         return [slice(first, min(first + size, queries)) for first in range(0, queries, size)]
 
+    def map(self, work: Callable[[slice], Result], queries: int) -> Iterator[Result]:
+        """The result for each of the `chunks`, in order."""
+        return (in_threads if self.device.type == "cpu" else map)(work, self.chunks(queries))
+
 
 def count_compiled(scorer: Scorer, queries: Queries, advance: Advance) -> np.ndarray:
     counts = np.empty((2, len(queries.targets)), np.int64)
@@ -44,15 +47,8 @@ def count_compiled(scorer: Scorer, queries: Queries, advance: Advance) -> np.nda
             raise NonFiniteError
         return len(scores)
 
-    # A chunk is ranked by one thread, so no rank depends on how many threads there are.
-    threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
-    try:
-        for done in pool.map(count_chunk, scorer.chunks(len(queries.facts))):
-            advance(done)
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+    for done in scorer.map(count_chunk, len(queries.facts)):
+        advance(done)
     return counts
 
 

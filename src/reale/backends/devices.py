@@ -1,11 +1,15 @@
 """Choosing a device, and threads."""
 
 import os
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
 from reale.errors import RealeError
+
+Result = TypeVar("Result")
 
 
 class Room(NamedTuple):
@@ -48,3 +52,14 @@ def device_name(device: torch.device) -> str:
 def use_threads(threads: int | None) -> None:
     if threads:
         torch.set_num_threads(min(threads, os.cpu_count() or 1))
+
+
+def in_threads(work: Callable[[Any], Result], parts: Iterable[Any]) -> Iterator[Result]:
+    """`map`, with each part on one thread, so that no result depends on how many threads there are."""
+    threads = torch.get_num_threads()
+    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        yield from pool.map(work, parts)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)

@@ -1,9 +1,7 @@
 """What each command does. `reale` loads torch only for those that need it, since that takes a second."""
 
-import json
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +11,10 @@ import pandas as pd
 
 import reale
 from reale.cli.parser import SETTING_OPTIONS
+from reale.cli.printing import FOUR_DIGITS, fact_text, print_answers, print_json, print_reasons, reason_text, records
 from reale.data.facts import Dataset
 from reale.data.reading import FileFormat, read_facts
+from reale.data.rows import read_labels
 from reale.data.saving import save_dataset
 from reale.data.split import split_dataset
 from reale.engine.metrics import METRICS, summarise, summarise_by
@@ -23,17 +23,16 @@ from reale.files import csv_cells, csv_text, write_csv
 from reale.statistics import describe
 
 if TYPE_CHECKING:
-    from reale.runs.prediction import Line
+    from reale.runs.questions import Line
     from reale.runs.run import Run
 
-FOUR_DIGITS = "{:.4f}".format
 NUMPY_JSON = orjson.OPT_SERIALIZE_NUMPY
 
 
 def inspect(options: Namespace) -> None:
     statistics = describe(_read(options))
     if options.json:
-        return _print_json(statistics)
+        return print_json(statistics)
     for name, value in statistics.items():
         parts = {f"{key}: ": part for key, part in value.items()} if isinstance(value, dict) else {"": value}
         if parts:
@@ -62,20 +61,43 @@ def train(options: Namespace) -> None:
     settings = {name: getattr(options, name) for name in SETTING_OPTIONS if getattr(options, name) is not None}
     settings |= dict(options.set)
     parse_settings(options.model, settings)  # before the data, which can take a while
-    how = {name: getattr(options, name) for name in ("model", "seed", "holdout", "device", "checkpoint_seconds")}
-    record = reale.train(_read(options), options.out, **how, **settings).record
+    how = {
+        name: getattr(options, name)
+        for name in ("model", "seed", "holdout", "with_valid", "device", "checkpoint_seconds")
+    }
+    run = reale.train(_read(options), options.out, **how, **settings)
+    record = run.record
     quality = f", with validation MRR {record.valid['mrr']:.4f}" if record.valid else ""
     kept = f"kept epoch {record.best_epoch} of {record.epochs}" if record.epochs else "finished"
-    print(f"{options.out}: {kept}{quality}")
+    learned = f"; then learned from all {len(run.learned):,} facts" * bool(record.identity.then_learns)
+    print(f"{options.out}: {kept}{quality}{learned}")
+
+
+def add(options: Namespace) -> None:
+    from reale.runs.reading import read_data
+
+    run = _load(options)
+    larger = reale.add(run, read_data(run, options.data, _form(options)), options.out)
+    old, new = run.dataset.vocabulary, larger.dataset.vocabulary
+    entities, relations = len(new.entities) - len(old.entities), len(new.relations) - len(old.relations)
+    facts = larger.record.added_facts - run.record.added_facts
+    print(f"{options.out}: added {facts:,} facts, with {entities:,} new entities and {relations:,} new relations")
 
 
 def evaluate(options: Namespace) -> None:
-    ranks = reale.ranks(_load(options), _read(options), options.split, holdout=options.holdout, progress=True)
+    from reale.cli.guards import check_ranks_file
+    from reale.runs.reading import read_data
+
+    if options.ranks:
+        check_ranks_file(options.ranks, options.data)
+    run = _load(options)
+    dataset = read_data(run, options.data, _form(options))
+    ranks = reale.ranks(run, dataset, options.split, holdout=options.holdout, progress=True)
     if options.ranks:
         write_csv(options.ranks, ranks)
     overall, groups = summarise(ranks), summarise_by(ranks, options.by) if options.by else {}
     if options.json:
-        return _print_json({**overall, "by": options.by, "groups": groups} if options.by else overall)
+        return print_json({**overall, "by": options.by, "groups": groups} if options.by else overall)
     table = pd.DataFrame([overall, *groups.values()], ["all", *groups]).rename_axis(columns=options.by)
     print(table[[*METRICS, "mean_tie_mrr", "queries"]].to_string(float_format=FOUR_DIGITS))
 
@@ -83,43 +105,57 @@ def evaluate(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     run = _load(options)
     lines, numbers = _lines(run, options)
-    answers = reale.predict_many(run, lines, top=options.top, exclude=options.exclude, explain=options.explain)
+    how = {name: getattr(options, name) for name in ("top", "exclude", "explain", "any_kind")}
+    candidates = options.candidates and read_labels(options.candidates, options.encoding or "utf-8")
+    answers = reale.predict_many(run, lines, candidates=candidates, keep_going=bool(options.file), **how)
     query = answers.pop("query").to_numpy()
     if options.json:
         lists: list[list[Any]] = [[] for _ in lines]
-        for index, answer in zip(query, answers.to_dict("records"), strict=True):
+        for index, answer in zip(query, records(answers), strict=True):
             lists[index].append(answer)
-        _print_json(lists if options.file else lists[0])
+        print_json(lists if options.file else lists[0])
     elif options.file:
-        if options.explain:
-            answers["reasons"] = [" | ".join(map(_reason, reasons)) for reasons in answers["reasons"]]
-        asked = _shown(lines, numbers, "query").iloc[query].reset_index(drop=True)
-        sys.stdout.write(csv_text(pd.concat([asked, answers], axis=1)))
-    elif options.explain:
-        for answer in answers.itertuples():
-            print(f"{answer.rank}. {answer.entity} ({answer.score:.4f}), from {answer.basis}")
-            for reason in answer.reasons:
-                print(f"     {_reason(reason)}")
+        _print_csv(_shown(lines, numbers, "query").iloc[query], answers)
     else:
-        print(answers.to_string(index=False, float_format=FOUR_DIGITS) if len(answers) else "every entity is excluded")
+        print_answers(answers)
+    _report_errors(answers, [lines[index] for index in query])
 
 
 def score(options: Namespace) -> None:
     run = _load(options)
     lines, numbers = _lines(run, options)
-    scores = reale.score(run, lines)
+    scores = reale.score(run, lines, keep_going=bool(options.file))
     if options.json:
-        _print_json(scores.to_dict("records"))
+        print_json(records(scores))
     elif options.file:
-        sys.stdout.write(csv_text(_shown(lines, numbers, "fact").assign(score=scores["score"])))
+        _print_csv(_shown(lines, numbers, "fact"), scores.drop(columns="fact"))
     else:
         print(f"{scores['score'][0]:.4f}")
+    _report_errors(scores, lines)
+
+
+def audit(options: Namespace) -> None:
+    table = reale.audit(_load(options), options.top)
+    if options.json:
+        return print_json(records(table))
+    for row in table.itertuples():
+        print(f"{row.score:6.3f}  {fact_text(row.fact)}: {row.suggestion} in place of {row.fact[row.position]}?")
+        print_reasons(row.reasons[:1])
+
+
+def discover(options: Namespace) -> None:
+    table = reale.discover(_load(options), options.relation, options.top)
+    if options.json:
+        return print_json(records(table))
+    for row in table.itertuples():
+        print(f"{row.score:.3f}  {fact_text(row.fact)}")
+        print_reasons(row.reasons[:1])
 
 
 def rules(options: Namespace) -> None:
     table = reale.list_rules(_load(options), options.top)
     if options.json:
-        return _print_json(table.to_dict("records"))
+        return print_json(table.to_dict("records"))
     print("confidence  support  operation   rule")
     for rule in table.itertuples():
         print(f"{rule.confidence:10.3f} {rule.support:8}  {rule.operation:<11} {rule.rule}")
@@ -143,7 +179,8 @@ def derive(options: Namespace) -> None:
 
 
 def _form(options: Namespace) -> dict[str, Any]:
-    return {field.name: getattr(options, field.name) for field in fields(FileFormat)}
+    """The options for reading files that were given."""
+    return {field.name: value for field in fields(FileFormat) if (value := vars(options).get(field.name)) is not None}
 
 
 def _read(options: Namespace) -> Dataset:
@@ -159,33 +196,35 @@ def _load(options: Namespace) -> "Run":
 
 def _lines(run: "Run", options: Namespace) -> tuple[list["Line"], Any]:
     """The fact on the command line or those in a file, and their line numbers."""
-    from reale.runs.prediction import Line, lines_of
+    from reale.runs.questions import Line, lines_of
+    from reale.runs.reading import read_like_own
 
     if bool(options.file) == bool(options.fact):
         raise RealeError("give either a relation and its entities, or --file")
     if options.fact:
         return [Line(options.fact)], [1]
-    table = read_facts(options.file, FileFormat(**_form(options)), run.dataset.vocabulary.relations)
+    table = read_like_own(run, _form(options), lambda *how: read_facts(options.file, *how, queries=True))
     return lines_of(table, str(options.file)), table.lines
 
 
 def _shown(lines: list["Line"], numbers: Any, title: str) -> pd.DataFrame:
-    return pd.DataFrame({"line": numbers, title: [_fact(line.labels) for line in lines]})
+    return pd.DataFrame({"line": numbers, title: [fact_text(line.labels) for line in lines]})
 
 
-def _fact(labels: Sequence[str | None]) -> str:
-    return f"{labels[0]}({', '.join(map(str, labels[1:]))})"
+def _print_csv(asked: pd.DataFrame, answers: pd.DataFrame) -> None:
+    joins = {"reasons": lambda reasons: " | ".join(map(reason_text, reasons)), "entities": " | ".join}
+    texts = {name: answers[name].map(join, na_action="ignore") for name, join in joins.items() if name in answers}
+    answers = answers.assign(**texts, error=answers.get("error"))
+    sys.stdout.write(csv_text(pd.concat([asked.reset_index(drop=True), answers], axis=1)))
 
 
-def _reason(reason: dict[str, Any]) -> str:
-    facts = " and ".join(map(_fact, reason["facts"]))
-    return f"{facts}, by {reason['rule']} (confidence {reason['confidence']:.2f}, support {reason['support']})"
+def _report_errors(table: pd.DataFrame, lines: list["Line"]) -> None:
+    if "error" in table:
+        errors = table["error"].dropna()
+        others = f"\n{len(errors) - 1:,} more lines could not be answered; the output says why" * (len(errors) > 1)
+        raise RealeError(f"{lines[errors.index[0]].place}{errors.iloc[0]}{others}")
 
 
 def _save(dataset: Dataset, options: Namespace) -> None:
     save_dataset(dataset, options.out)
     print(f"{options.out}: {', '.join(f'{len(facts):,} {name}' for name, facts in dataset.splits.items())} facts")
-
-
-def _print_json(value: Any) -> None:
-    print(json.dumps(value, indent=1))

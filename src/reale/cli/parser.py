@@ -55,7 +55,7 @@ def add_file_options(parser: ArgumentParser) -> None:
         "--separator", metavar="CHAR", help="one character, 'tab' or 'space' (default: found in the file)"
     )
     group.add_argument("--sheet", metavar="NAME", help="of a workbook with several tables")
-    group.add_argument("--encoding", default="utf-8", help="(default: utf-8)")
+    group.add_argument("--encoding", help="(default: utf-8)")
     group.add_argument("--header", action=BooleanOptionalAction, help="whether the first full row holds column names")
     group.add_argument("--row-ids", action=BooleanOptionalAction, help="whether the first column only numbers the rows")
     relation = group.add_mutually_exclusive_group()
@@ -122,25 +122,40 @@ def build_parser() -> ArgumentParser:
         train.add_argument(f"--{name.replace('_', '-')}", metavar="X" if name == "lr" else "N", help=summary)
     train.add_argument("--set", metavar="KEY=VALUE", type=assignment, action="append", default=[], help="any setting")
     train.add_argument("--seed", metavar="N", type=whole, default=0)
-    train.add_argument("--no-holdout", dest="holdout", action="store_false", help="train on every fact")
+    train.add_argument(
+        "--no-holdout", dest="holdout", action="store_false", help="merge any splits, and hold no test facts out"
+    )
+    train.add_argument("--with-valid", action="store_true", help="in the end, learn from the validation facts too")
     train.add_argument("--checkpoint-seconds", metavar="N", type=whole, default=60, help="between saves (default: 60)")
     add_machine_options(train)
+
+    add = add_run_command("add", "give a 'hybrid' or 'rules' run new facts and labels, without training")
+    add.add_argument("data", metavar="DATA", help="a file of facts")
+    add.add_argument("--out", metavar="NEW_RUN", type=Path, required=True, help="a new folder; RUN stays as it is")
 
     evaluate = add_run_command("evaluate", "rank every position of every fact of a split")
     evaluate.add_argument("data", metavar="DATA", help=DATA_HELP)
     evaluate.add_argument("--split", choices=["train", "valid", "test"], default="test")
-    evaluate.add_argument("--no-holdout", dest="holdout", action="store_false", help="rank every fact of DATA")
+    evaluate.add_argument("--no-holdout", dest="holdout", action="store_false", help="rank DATA whole, as new facts")
     evaluate.add_argument("--by", choices=["arity", "relation", "position", "operation", "depth"], help="break down")
     evaluate.add_argument("--ranks", metavar="FILE", type=Path, help="save each query's rank as CSV")
 
-    predict = add_run_command("predict", "list the likeliest entities for a query such as: sold drew '?' book")
+    predict = add_run_command("predict", "list the likeliest answers to a query such as: sold drew '?' book")
     predict.add_argument("--top", metavar="K", type=positive, default=10, help="(default: 10)")
     predict.add_argument("--exclude", choices=["all", "train", "none"], default="all", help="known facts to leave out")
     predict.add_argument("--explain", action="store_true", help="show the rules and facts behind each answer")
+    predict.add_argument("--candidates", metavar="FILE", type=Path, help="answer only with its labels, one a line")
+    predict.add_argument("--any-kind", action="store_true", help="also list entities of a kind that never has the role")
     score = add_run_command("score", "score a whole fact, such as: sold drew alex book")
     for command in (predict, score):
         command.add_argument("fact", metavar="LABEL", nargs="*", help="a relation, then its entities")
         command.add_argument("--file", metavar="FILE", type=Path, help="one on each line instead; the output is CSV")
+
+    audit = add_run_command("audit", "list the known facts that the rest contradicts, with corrections")
+    discover = add_run_command("discover", "list the likeliest facts that the data lacks")
+    discover.add_argument("--relation", metavar="NAME", help="only facts of this relation")
+    for command in (audit, discover):
+        command.add_argument("--top", metavar="K", type=positive, default=100, help="(default: 100)")
 
     rules = add_run_command("rules", "list the rules of a 'rules' or 'hybrid' run, by confidence")
     rules.add_argument("--top", metavar="K", type=positive, default=50, help="(default: 50)")
@@ -153,8 +168,8 @@ def build_parser() -> ArgumentParser:
     derive.add_argument("definition", metavar="DEFINITION", help="such as 'renaming(sold, (1, 0, 2))'")
     derive.add_argument("--out", metavar="RUN", type=Path, required=True, help="a new folder for the larger model")
 
-    for command in (inspect, evaluate, predict, score, rules, export):
+    for command in (inspect, evaluate, predict, score, audit, discover, rules, export):
         command.add_argument("--json", action="store_true", help="print JSON")
-    for command in (inspect, split, train, evaluate, predict, score):
+    for command in (inspect, split, train, add, evaluate, predict, score):
         add_file_options(command)
     return parser

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from reale.data.file_format import Origin
 from reale.data.schema import Schema
 from reale.errors import RealeError
 from reale.files import digest
@@ -119,13 +120,14 @@ class Vocabulary:
 @dataclass(frozen=True)
 class Dataset:
     vocabulary: Vocabulary
-    splits: dict[str, Facts]  # train, valid and test, or all
+    splits: dict[str, Facts]  # train, valid and test, or all; and in a run, any that were added
     derivations: pd.DataFrame | None = None  # REL-ER's operation and depth, indexed by relation label
+    origin: Origin = field(default_factory=Origin)
 
     def known(self, split: str) -> Facts:
         """The filter for ranking a split. Only the test split's filter holds test facts."""
-        names = {"train": ["train"], "valid": ["train", "valid"]}.get(split, self.splits)
-        return Facts.concatenate([self.splits[name] for name in names])
+        hidden = {"train": ["valid", "test"], "valid": ["test"]}.get(split, [])
+        return Facts.concatenate([facts for name, facts in self.splits.items() if name not in hidden])
 
     def digest(self) -> str:
         """A hash of the labels and facts, which does not depend on how their files were saved."""

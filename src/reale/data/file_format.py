@@ -1,6 +1,7 @@
 """The options for reading facts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from reale.errors import RealeError
 
@@ -20,6 +21,7 @@ class FileFormat:
     relation_column: int | None = None  # counted from 1
     format: str | None = None  # None reads facts, and refuses what looks like anything else
     row_ids: bool | None = None  # whether the first column only numbers the rows; None looks at it
+    usual_separator: str | None = None  # of the file that this one goes with; it is used if it occurs
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
@@ -30,3 +32,16 @@ class FileFormat:
     @property
     def locates_relation(self) -> bool:
         return bool(self.format or self.relation_column) or self.relation is not None
+
+    def given(self) -> dict[str, Any]:
+        """The options that are not at their defaults."""
+        return {name: value for name, value in vars(self).items() if value != getattr(FileFormat, name)}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a data set was read. A run remembers this, to read the files that it is given later."""
+
+    options: dict[str, Any] = field(default_factory=dict)
+    columns: tuple[str, ...] = ()  # of the training facts' header
+    file_hashes: tuple[str, ...] = ()

@@ -90,12 +90,13 @@ class FactIndex:
         return slots.sorted_by(slots.role * self.entity_count + slots.entity)
 
     @cached_property
-    def _fillers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def fillers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct keys of `by_filler`, where each starts, and how often it comes."""
         return np.unique(self.by_filler[0], return_index=True, return_counts=True)
 
     def filler_spans(self, role: np.ndarray, entity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where the slots with this entity in this role start in `by_filler`, and how many there are."""
-        (keys, starts, counts), wanted = self._fillers, role * self.entity_count + entity
+        (keys, starts, counts), wanted = self.fillers, role * self.entity_count + entity
         places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
         return starts[places], np.where(keys[places] == wanted, counts[places], 0)
 
@@ -104,7 +105,7 @@ class FactIndex:
 
     def filler_table(self, role: np.ndarray) -> np.ndarray:
         """`times_filled` for every entity: [roles, entities]."""
-        keys, _, counts = self._fillers
+        keys, _, counts = self.fillers
         index, owner = spans(*np.searchsorted(keys, np.array([role, role + 1]) * self.entity_count))
         table = np.zeros((len(role), self.entity_count), np.float32)
         table[owner, keys[index] % self.entity_count] = counts[index]
@@ -122,7 +123,7 @@ class FactIndex:
     @cached_property
     def novelty(self) -> np.ndarray:
         """After Good and Turing: the chance that a role's next entity is new to it."""
-        keys, _, counts = self._fillers
+        keys, _, counts = self.fillers
         return np.bincount(keys // self.entity_count, counts == 1) / self.role_sizes.clip(1)
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from reale.data.facts import Dataset
-from reale.data.loading import STEMS, assemble, load_dataset
+from reale.data.loading import STEMS, load_dataset, read_splits
 from reale.data.reading import FactTable, FileFormat, facts_of
 from reale.data.relation_checks import check_not_triples
 from reale.data.rows import cell_text
@@ -25,23 +25,23 @@ def read(data: Data, **form: Any) -> Dataset:
 
     The keywords are those of `FileFormat`, such as `relation="sold"`.
     """
+    return read_beside(data, FileFormat(**form))
+
+
+def read_beside(data: Data, form: FileFormat, relations: Collection[str] = (), columns: Sequence[str] = ()) -> Dataset:
+    """As `read`, for facts that go with a run that has these relations and columns."""
     if isinstance(data, Dataset):
         return data
     if isinstance(data, str | Path):
-        return load_dataset(data, FileFormat(**form))
-    if not isinstance(data, Mapping):
-        return assemble({"all": table_of(data, FileFormat(**form))})
-    if "train" not in data or not set(data) <= set(STEMS):
+        return load_dataset(data, form, relations, columns)
+    if isinstance(data, Mapping) and ("train" not in data or not set(data) <= set(STEMS)):
         raise RealeError(f"the splits must be 'train' and, if you like, 'valid' and 'test', not {list(data)}")
-    train = table_of(data["train"], FileFormat(**form), "train")
-    held_out = (split for split in STEMS if split in data and split != "train")
-    return assemble(
-        {"train": train}
-        | {
-            split: table_of(data[split], FileFormat(**form), split, train.relations(), train.columns)
-            for split in held_out
-        }
-    )
+    splits = {split: data[split] for split in STEMS if split in data} if isinstance(data, Mapping) else {"all": data}
+
+    def read_rows(split: str, rows: Rows, *known: Any) -> FactTable:
+        return table_of(rows, form, "the facts" if split == "all" else split, *known)
+
+    return read_splits(splits, read_rows, form, relations, columns)
 
 
 def table_of(

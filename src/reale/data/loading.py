@@ -2,20 +2,23 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from reale.data import public
 from reale.data.derivations import AUTHORS_FILE, OWN_FILE, read_derivations
 from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
+from reale.data.file_format import Origin
 from reale.data.reading import FactTable, FileFormat, read_facts
 from reale.data.rows import WORKBOOK_SUFFIXES
 from reale.data.schema import Schema
 from reale.errors import RealeError
+from reale.files import file_digest
 
 log = logging.getLogger(__name__)
 
@@ -23,20 +26,47 @@ STEMS = {"train": ["train", "training"], "valid": ["valid", "validation", "val",
 SUFFIXES = {"", ".txt", ".tsv", ".tab", ".csv", *WORKBOOK_SUFFIXES}
 
 
-def load_dataset(data: str | Path, form: FileFormat | None = None) -> Dataset:
-    """Read a folder of splits, a public data set by name, or one file, whose facts become the split `all`."""
-    path, form = Path(data), form or FileFormat()
-    if not path.exists():
-        if str(data) not in public.FILES:
-            raise RealeError(f"{data} is not a file, a folder or a public data set ({', '.join(public.FILES)})")
-        path = public.fetch(str(data))
-    if not path.is_dir():
-        return assemble({"all": read_facts(path, form)})
-    files = split_files(path)
-    tables = {"train": read_facts(files.pop("train"), form)}
-    relations, columns = tables["train"].relations(), tables["train"].columns
-    tables |= {split: read_facts(file, form, relations, columns) for split, file in files.items()}
-    return replace(assemble(tables), derivations=read_derivations(path))
+def load_dataset(
+    data: str | Path, form: FileFormat | None = None, relations: Collection[str] = (), columns: Sequence[str] = ()
+) -> Dataset:
+    """Read a folder of splits, a public data set by name, or one file, whose facts become the split `all`.
+
+    `relations` and `columns` are those of a run that the data goes with.
+    """
+    path, form = locate(data), form or FileFormat()
+    files = split_files(path) if path.is_dir() else {"all": path}
+    dataset = read_splits(files, lambda _, file, *known: read_facts(file, form, *known), form, relations, columns)
+    origin = replace(dataset.origin, file_hashes=file_hashes(path))
+    return replace(dataset, derivations=read_derivations(path) if path.is_dir() else None, origin=origin)
+
+
+def read_splits(
+    sources: Mapping[str, Any],
+    read: Callable[..., FactTable],
+    form: FileFormat,
+    relations: Collection[str],
+    columns: Sequence[str],
+) -> Dataset:
+    """`read` takes a split's name, its source, and the relations and columns that the first split showed."""
+    tables = {}
+    for split, source in sources.items():
+        tables[split] = table = read(split, source, relations, columns)
+        if len(tables) == 1:
+            relations, columns = {*relations, *table.relations()}, columns or table.columns
+    return replace(assemble(tables), origin=Origin(form.given(), tuple(columns)))
+
+
+def locate(data: str | Path) -> Path:
+    if Path(data).exists():
+        return Path(data)
+    if str(data) not in public.FILES:
+        raise RealeError(f"{data} is not a file, a folder or a public data set ({', '.join(public.FILES)})")
+    return public.fetch(str(data))
+
+
+def file_hashes(path: Path) -> tuple[str, ...]:
+    """None for a pipe, which can be read only once."""
+    return tuple(file_digest(file) for file in data_files(path) if file.is_file())
 
 
 def data_files(path: Path) -> list[Path]:

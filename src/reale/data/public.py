@@ -14,7 +14,7 @@ from urllib.parse import quote
 from urllib.request import urlopen
 
 from reale.errors import RealeError
-from reale.files import atomic
+from reale.files import write_bytes
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +56,7 @@ def fetch(dataset: str) -> Path:
     for pinned in FILES[dataset]:
         path = cache_folder() / dataset / pinned.file
         if not path.exists():
-            content = _obtain(pinned, path)
-            with atomic(path) as scratch:
-                scratch.write_bytes(content)
+            write_bytes(path, _obtain(pinned, path))
         elif not pinned.matches(path.read_bytes()):
             raise RealeError(f"{path} is not the file pinned at {pinned.url}. Remove it, and it is fetched again")
     return cache_folder() / dataset

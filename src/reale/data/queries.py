@@ -23,6 +23,10 @@ class Queries(NamedTuple):
     answer_starts: np.ndarray
     answers: np.ndarray  # every entity known to answer the query, once
 
+    @property
+    def target_queries(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.facts)), np.diff(self.target_starts))
+
 
 def pose_queries(facts: Facts, known: Facts, vocabulary: Vocabulary) -> Queries:
     """Open each filled position of each of `facts` in turn. Both `facts` and `known` supply the known answers."""

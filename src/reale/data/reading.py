@@ -79,7 +79,7 @@ def facts_of(
     sheet.skip_single_cells(keep=form.relation is not None)
     if form.relation is not None:
         sheet.add_relation(form.relation)
-    sheet.check_shape()
+    sheet.check_shape(allows_gaps=queries)
 
     if form.format == "triples" and not queries:
         check_triples(sheet)

@@ -44,7 +44,8 @@ def read_rows(path: Path, form: FileFormat) -> FileRows:
     start = list(islice(lines, SAMPLED_LINES))
     sample = [line for line in start if line.strip() and not _is_comment(line)]
     refuse_rdf(path, sample[:10])
-    separator = SEPARATOR_NAMES.get(form.separator, form.separator) if form.separator else _find_separator(sample)
+    usual, given = (name and SEPARATOR_NAMES.get(name, name) for name in (form.usual_separator, form.separator))
+    separator = given or (usual if usual and all(usual in line for line in sample) else _find_separator(sample))
     if len(separator) != 1:
         raise RealeError(f"--separator must be one character, 'tab' or 'space', not '{separator}'")
     has_brackets = form.separator in (None, ",") and is_bracketed(sample[:100], form.relation)
@@ -58,6 +59,12 @@ def read_rows(path: Path, form: FileFormat) -> FileRows:
     if separator == " ":
         return FileRows(enumerate(map(str.split, lines), 1))
     return FileRows(_csv_rows(path, lines, separator))
+
+
+def read_labels(path: Path, encoding: str) -> list[str]:
+    """A file with a label on each line."""
+    rows = read_rows(path, FileFormat(separator="\t", encoding=encoding)).rows
+    return [cell for _, cells in rows for cell in cells if cell.strip()]
 
 
 def report_skipped(source: str | Path, lines: Sequence[int], what: str) -> None:

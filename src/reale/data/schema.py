@@ -59,7 +59,7 @@ class Schema:
     def role_at(self, relation: Any, position: Any) -> np.ndarray:
         return role_number(np.int64(relation), self.first_positions[relation, position], self.width)
 
-    def place_of(self, role: int) -> tuple[int, int]:
+    def place_of(self, role: Any) -> tuple[Any, Any]:
         """A role's relation and first position."""
         return divmod(role, self.width)
 

@@ -113,9 +113,13 @@ class Sheet:
         self.cells = np.insert(self.cells, 0, self.labels.index(name), axis=1)
         self.names = ["relation", *self.names] if self.names else []
 
-    def check_shape(self) -> None:
+    def check_shape(self, allows_gaps: bool) -> None:
         is_gap = (self.cells[:, :-1] == ABSENT) & (self.cells[:, 1:] != ABSENT)
-        if is_gap.any():
+        if is_gap.any() and allows_gaps:  # they become an empty label, which no run knows
+            is_filled_later = np.logical_or.accumulate(self.cells[:, ::-1] != ABSENT, axis=1)[:, ::-1]
+            self.cells = np.where(is_filled_later & (self.cells == ABSENT), len(self.labels), self.cells)
+            self.labels.append("")
+        elif is_gap.any():
             raise self.error(self.lines[is_gap.any(axis=1)][0], "an empty cell comes before a filled one")
         arity = self.filled() - 1
         if arity.max() > MAX_ARITY:

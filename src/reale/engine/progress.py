@@ -46,6 +46,13 @@ class Checkpoint:
     def is_due(self) -> bool:
         return time.monotonic() - self.saved_at >= self.interval_seconds
 
+    @property
+    def is_due_at_the_end(self) -> bool:
+        return time.monotonic() - self.saved_at >= self.interval_seconds / 10
+
+    def for_next_stage(self) -> "Checkpoint":
+        return Checkpoint(self.path.with_stem(f"{self.path.stem}-more"), self.interval_seconds)
+
     def save(self, progress: Progress, groups: dict[str, dict[str, Tensor]]) -> None:
         tensors = {f"{key}/{name}": value.cpu().contiguous() for key in groups for name, value in groups[key].items()}
         try:
@@ -67,6 +74,7 @@ class Checkpoint:
                     groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
         except (SafetensorError, ValueError, KeyError, TypeError) as error:
             log.warning("%s is damaged, so training starts again: %s", self.path, error)
+            self.path.unlink()
             return None
         progress.history = [Epoch(*epoch) for epoch in progress.history]
         log.info("resuming after epoch %d", len(progress.history))

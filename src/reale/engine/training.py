@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -41,23 +42,12 @@ def train_epoch(model: Model, step: Step, seed: int, epoch: int) -> float:
         torch.set_flush_denormal(False)
 
 
-def fit(model: Model, dataset: Dataset, session: Session) -> Progress:
-    """Train, and leave the model with its best weights on validation, or its last if there is no validation."""
-    training = _Training(model, dataset, session)
-    with training.stop, training.bar:
-        try:
-            training.run()
-        except NonFiniteError as error:
-            training.progress.fail(f"{error} in epoch {len(training.progress.history)}")
-        except Stopped:
-            training.save()
-            raise
-    model.eval()
-    return training.progress
+class Training:
+    """`earlier` is the `step.state()` of a training that this one goes on from, for so many `epochs`."""
 
-
-class _Training:
-    def __init__(self, model: Model, dataset: Dataset, session: Session) -> None:
+    def __init__(
+        self, model: Model, dataset: Dataset, session: Session, earlier: Sequence[Tensor] = (), epochs: int = 0
+    ) -> None:
         self.model, self.facts, (self.seed, self.checkpoint, self.bars) = model, dataset.splits["train"], session
         self.progress, saved = (self.checkpoint and self.checkpoint.load()) or (Progress(), {})
         self.began = time.perf_counter() - self.progress.earlier_seconds
@@ -67,13 +57,26 @@ class _Training:
             model.load_state_dict(saved["model"])
             self.judged.load_state_dict(saved.get("average", saved["model"]))
         self.step = step_for(model, self.facts)
-        for index, tensor in enumerate(self.step.state() if saved else []):
-            tensor.copy_(saved["step"][str(index)])
+        for index, tensor in enumerate(self.step.state() if saved or earlier else []):
+            tensor.copy_(saved["step"][str(index)] if saved else earlier[index])
         valid = dataset.splits.get("valid")
         self.queries = pose_queries(valid, dataset.known("valid"), dataset.vocabulary) if valid else None
-        self.epochs = model.settings.epochs_for(len(self.facts))
+        self.epochs = epochs or model.settings.epochs_for(len(self.facts))
         self.stop, done, is_hidden = StopRequests(), len(self.progress.history), None if self.bars else True
         self.bar = tqdm(desc="training", total=self.epochs, initial=done, unit="epoch", disable=is_hidden)
+
+    def fit(self) -> Progress:
+        """Train, and leave the model with its best weights on validation, or its last if there is no validation."""
+        with self.stop, self.bar:
+            try:
+                self.run()
+            except NonFiniteError as error:
+                self.progress.fail(f"{error} in epoch {len(self.progress.history)}")
+            except Stopped:
+                self.save()
+                raise
+        self.model.eval()
+        return self.progress
 
     def run(self) -> None:
         self.validate_if_due()  # it may have been interrupted
@@ -84,6 +87,8 @@ class _Training:
             self.train_next_epoch()
             self.validate_if_due()
         self.stop.check()
+        if self.checkpoint and self.checkpoint.is_due_at_the_end:
+            self.save()  # other stages may follow
         if self.best:
             self.model.load_state_dict(self.best)
             return

@@ -1,13 +1,12 @@
 """Where each of a config's data sets comes from. Its id hashes the recipe, so it is known before the facts are."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reale.data import public
 from reale.errors import RealeError
-from reale.files import digest
+from reale.files import digest, file_digest
 
 if TYPE_CHECKING:  # the functions import what they need, since planning need not wait for pandas
     from reale.data.facts import Dataset
@@ -43,7 +42,7 @@ def _content_hash(name: str, path: Path) -> Any:
 
     if not path.exists():
         raise RealeError(f"the path of data set '{name}' does not exist: {path}")
-    return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in data_files(path)}
+    return {file.name: file_digest(file) for file in data_files(path)}
 
 
 def make_data(name: str, parameters: Mapping[str, Any], folder: Path, like: "Dataset | None") -> "Dataset":

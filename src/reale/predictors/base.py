@@ -8,12 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from reale.backends.counting import Scorer
-from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
+from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary, first_rows, row_ids
+from reale.data.index import query_keys
 from reale.data.queries import pose_queries
 from reale.engine.metrics import summarise
 from reale.engine.progress import Progress
 from reale.engine.ranking import rank
 from reale.engine.training import Session
+from reale.errors import RealeError
 from reale.models.base import Model
 from reale.rules.evidence import RuleSet
 from reale.settings import BaseSettings
@@ -22,6 +24,7 @@ from reale.settings import BaseSettings
 class Predictor:
     Settings: ClassVar[type[BaseSettings]]
     revision: ClassVar[int]  # as a model's
+    needs_validation: ClassVar[bool] = False  # if so, it holds some facts out for itself where none are
     module: nn.Module  # holds the parameters, and scores facts as a model does
     model: Model | None = None  # its embedding, if it has one
 
@@ -36,16 +39,48 @@ class Predictor:
         """Learn from the training facts, and choose on the validation facts, if there are any."""
         raise NotImplementedError
 
+    def fit_on_validation(self, valid: Facts) -> Facts:
+        """Fit any part that learns from validation facts. Returns those that are left to judge the result on."""
+        return valid
+
+    def fitted_on(self, valid: Facts) -> Facts:
+        """The validation facts that such a part learns from."""
+        return valid[:0]
+
+    def relearned(self, facts: Facts, session: Session) -> "Predictor":
+        """After `fit`, go on to learn from these facts, which include the training facts."""
+        return self.extended(facts, self.vocabulary)
+
+    def extended(self, facts: Facts, vocabulary: Vocabulary) -> "Predictor":
+        """A predictor that knows these facts, which include its own, with no training. New labels come last."""
+        raise RealeError(
+            "an embedding alone learns new facts only by training. Train again, or use 'hybrid' or 'rules'"
+        )
+
     def scorer(self) -> Scorer:
         raise NotImplementedError
 
     def score_facts(self, facts: Facts) -> np.ndarray:
         """Where a score depends on which position is open, a whole fact's is the mean over its positions."""
-        scorer, (fact, position) = self.scorer(), np.nonzero(facts.entities != ABSENT)
-        entity, scores = facts.entities[fact, position], np.zeros(len(fact), np.float32)
-        for rows in scorer.chunks(len(fact)):
-            scores[rows] = scorer.score(facts[fact[rows]], position[rows])[range(len(fact[rows])), entity[rows]]
-        return (np.bincount(fact, scores) / facts.arity).astype(np.float32)
+        fact, position = np.nonzero(facts.entities != ABSENT)
+        return (np.bincount(fact, self.score_answers(facts[fact], position)) / facts.arity).astype(np.float32)
+
+    def score_answers(self, facts: Facts, position: np.ndarray) -> np.ndarray:
+        """Each fact's score, as an answer to the query that opens this position of it."""
+        query, scorer = row_ids(query_keys(facts, position, self.vocabulary.schema)), self.scorer()
+        first, order = first_rows(query), np.argsort(query, kind="stable")
+        entity, starts = facts.entities[np.arange(len(facts)), position], np.r_[0, np.bincount(query).cumsum()]
+        scores = np.zeros(len(facts), np.float32)
+
+        def fill(rows: slice) -> None:
+            own, chunk = (
+                order[starts[rows.start] : starts[rows.stop]],
+                scorer.score(facts[first[rows]], position[first[rows]]),
+            )
+            scores[own] = chunk.numpy()[query[own] - rows.start, entity[own]]
+
+        list(scorer.map(fill, len(first)))
+        return scores
 
     def weights(self) -> dict[str, Tensor]:
         return self.module.state_dict()

@@ -1,3 +1,6 @@
+import math
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -5,11 +8,13 @@ from reale.backends.choice import backend_for
 from reale.backends.counting import Scorer
 from reale.data.facts import Dataset, Facts
 from reale.engine.progress import Progress
-from reale.engine.training import Session, fit
+from reale.engine.training import Session, Training
+from reale.errors import NonFiniteError
 from reale.models.base import Model
 from reale.predictors.base import Predictor
 
 FACTS_AT_ONCE = 4096
+MORE_EPOCHS = 0.15  # to learn the held-out facts too, training goes on for this share of its epochs
 
 
 class Embedding(Predictor):
@@ -21,7 +26,18 @@ class Embedding(Predictor):
         self.model = self.module = model
 
     def fit(self, dataset: Dataset, session: Session) -> Progress:
-        return fit(self.model, dataset, session)
+        training = Training(self.model, dataset, session)
+        progress = training.fit()
+        self.dataset, self.epochs, self.step_state = dataset, progress.best_epoch, training.step.state()
+        return progress
+
+    def relearned(self, facts: Facts, session: Session) -> Predictor:
+        more = replace(self.dataset, splits={"train": facts})
+        session = session._replace(checkpoint=session.checkpoint and session.checkpoint.for_next_stage())
+        progress = Training(self.model, more, session, self.step_state, math.ceil(self.epochs * MORE_EPOCHS)).fit()
+        if progress.failure:
+            raise NonFiniteError(progress.failure)
+        return self
 
     def scorer(self) -> Scorer:
         return backend_for(self.model).scorer()

@@ -11,6 +11,7 @@ from reale import settings as shared
 from reale.backends.counting import Scorer
 from reale.backends.losses import check_loss
 from reale.data.facts import Dataset, Facts, Vocabulary, spans
+from reale.data.index import FactIndex
 from reale.data.queries import pose_queries
 from reale.engine.progress import Progress
 from reale.engine.training import Session
@@ -20,6 +21,7 @@ from reale.models.reale import ReAlE
 from reale.models.rolenet import RoleNet
 from reale.predictors.base import AsModule, Predictor
 from reale.predictors.embedding import Embedding
+from reale.predictors.growth import copy_into_larger, place_entities
 from reale.predictors.rules import Rules
 from reale.rules.combiner import Combiner, Shortlists
 from reale.rules.evidence import RuleSet
@@ -51,6 +53,7 @@ class Hybrid(Predictor):
     """
 
     revision = 1
+    needs_validation = True
 
     class Settings(Rules.Settings):
         """Any further setting is the embedding's."""
@@ -134,6 +137,9 @@ class Hybrid(Predictor):
 
         return self.rules.scorer()._replace(score=score)
 
+    def score_facts(self, facts: Facts) -> np.ndarray:
+        return self.rules.with_known_facts_judged(facts, super().score_facts, np.log)
+
     def fit(self, dataset: Dataset, session: Session) -> Progress:
         progress = self.embedding.fit(dataset, session)
         if progress.failure:
@@ -142,28 +148,59 @@ class Hybrid(Predictor):
         self.rules.mine()
         valid = dataset.splits.get("valid")
         try:
-            judged = self._fit_combiner(valid) if valid and self.settings.combiner else valid
+            judged = self.fit_on_validation(valid) if valid else None
             progress.valid = self.validate(judged, dataset, session)
         except NonFiniteError as error:
             progress.fail(str(error))
         return progress
 
-    def _fit_combiner(self, valid: Facts) -> Facts:
-        """Returns the facts that are left to judge the result on."""
+    def _parts_of(self, valid: Facts) -> tuple[Facts, Facts]:
+        """The facts to fit the combiner on, and the rest."""
         size = min(len(valid) * 4 // 5, MOST_FITTED_FACTS)
-        if size < FEWEST_FITTED_FACTS:
-            return valid
-        fitted, rest = np.split(np.random.default_rng(0).permutation(len(valid)), [size])
-        lists, is_answer = self._examples(valid[fitted])
+        if size < FEWEST_FITTED_FACTS or not self.settings.combiner:
+            return valid[:0], valid
+        fitted, rest = (valid[rows] for rows in np.split(np.random.default_rng(0).permutation(len(valid)), [size]))
+        return fitted, rest[~FactIndex(fitted, self.vocabulary).contains(rest)]
+
+    def fitted_on(self, valid: Facts) -> Facts:
+        return self._parts_of(valid)[0]
+
+    def fit_on_validation(self, valid: Facts) -> Facts:
+        fitted, rest = self._parts_of(valid)
+        if not (fitted and rest):
+            return rest
+        lists, is_answer = self._examples(fitted)
         if len(is_answer):
             self.combiner.fit(lists, is_answer)
-            self.combiner.withdraw_unless_better(*self._examples(valid[rest[:MOST_CHECKED_FACTS]]))
-        return valid[rest[:MOST_JUDGED_FACTS]]
+            self.combiner.withdraw_unless_better(*self._examples(rest[:MOST_CHECKED_FACTS]))
+        return rest[:MOST_JUDGED_FACTS]
+
+    def relearned(self, facts: Facts, session: Session) -> Predictor:
+        self.embedding.relearned(facts, session)
+        return self._with_rules(self.rules.extended(facts, self.vocabulary))
+
+    def extended(self, facts: Facts, vocabulary: Vocabulary) -> Predictor:
+        """The rules and counts take the new facts in. Of the embedding, only the vectors of new entities change."""
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            hybrid = self._with_rules(self.rules.extended(facts, vocabulary))
+            is_new = hybrid.rules.graph.degree > 0
+            is_new[: len(self.vocabulary.entities)] &= self.rules.graph.degree == 0
+            if is_new.any():
+                place_entities(hybrid.model, facts, is_new)
+        return hybrid
+
+    def _with_rules(self, rules: Rules) -> "Hybrid":
+        hybrid = Hybrid(rules.facts, rules.vocabulary, self.settings)
+        hybrid.rules = rules
+        copy_into_larger(self.module, hybrid.module.to(self.model.device).eval(), self.model.shape, hybrid.model.shape)
+        return hybrid
 
     def _examples(self, facts: Facts) -> tuple[Shortlists, Tensor]:
         """The shortlists that hold an answer, and which of their candidates are answers."""
         shortlist, queries = self._shortlister(), pose_queries(facts, facts, self.vocabulary)
 
+        @torch.no_grad()
         def examples(rows: slice) -> list[Tensor]:
             chances, best, lists, _ = shortlist(queries.facts[rows], queries.position[rows])
             index, query = spans(queries.answer_starts[:-1][rows], queries.answer_starts[1:][rows])
@@ -173,6 +210,6 @@ class Hybrid(Predictor):
             halved = lists._replace(features=lists.features.half())  # they take most of a run's memory
             return [tensor[is_answer.any(1)] for tensor in (*halved, is_answer)]
 
-        parts = list(map(examples, self.rules.scorer().chunks(len(queries.facts))))
+        parts = list(self.rules.scorer().map(examples, len(queries.facts)))
         *lists, is_answer = (torch.cat(column) for column in zip(*parts, strict=True))
         return Shortlists(*lists), is_answer

@@ -12,6 +12,8 @@ from reale.experiment.tables import BROKEN_DOWN
 from reale.registry import PAPER_MODELS
 from reale.report.outcomes import Outcome
 
+UNLISTED: Any = dict.fromkeys(["format_version", "derived", "added_facts", "calibration", "origin", "checksums"], True)
+UNLISTED |= {"identity": {"then_learns"}}  # the workflow's runs keep to their training facts
 KEYS = ["table", "dataset", "model", "group", "metric"]
 
 
@@ -82,7 +84,7 @@ def run_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     rows: dict[Path, dict[str, Any]] = {}
     for outcome in outcomes:
         for run in outcome.runs:
-            record = run.record.model_dump(exclude={"derived", "format_version"})
+            record = run.record.model_dump(exclude=UNLISTED)
             row = rows.setdefault(run.folder, {"dataset": outcome.cell.dataset, "trial": run.folder.parent.name})
             row |= record.pop("identity") | record
             row |= {"reduced_budget": "; ".join(record["reduced_budget"]), "valid": record["valid"] or {}}

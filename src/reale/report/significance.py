@@ -5,6 +5,7 @@ ranks are first averaged over seeds, so an interval covers the choice of test fa
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,10 @@ COLUMNS = [*KEYS, "mrr", "low", "high", "lead", "lead_low", "lead_high", "p"]
 def fact_scores(outcome: Outcome) -> pd.DataFrame:
     """For each test fact: the `total` of its reciprocal ranks, its `arity`, and whether it has an `overlap`."""
     tables = [pd.read_csv(run.folder / RANKS_FILE, usecols=["fact", "rank", "overlap"]) for run in outcome.tested]
+    shared = reduce(
+        np.intersect1d, [table["fact"] for table in tables]
+    )  # format 1 also ranked repeats of training facts
+    tables = [table[table["fact"].isin(shared)] for table in tables]
     queries = tables[0].assign(reciprocal=np.mean([1 / table["rank"] for table in tables], 0))
     return queries.groupby("fact").agg(total=("reciprocal", "sum"), arity=("rank", "size"), overlap=("overlap", "max"))
 
@@ -46,8 +51,8 @@ def significance(outcomes: Sequence[Outcome], scores: dict[str, pd.DataFrame]) -
     rows, measured = [], [outcome.cell for outcome in outcomes if outcome.tested]
     for dataset in dict.fromkeys(cell.dataset for cell in measured):
         cells = [cell for cell in measured if cell.dataset == dataset]
-        totals = np.stack([scores[cell.search]["total"] for cell in cells], 1)
-        arity = scores[cells[0].search]["arity"].to_numpy(float)
+        shared = pd.concat([scores[cell.search] for cell in cells], axis=1, join="inner")
+        totals, arity = shared[["total"]].to_numpy(), shared[["arity"]].to_numpy(float)[:, 0]
         mrrs, resamples = totals.sum(0) / arity.sum(), resampled_mrrs(totals, arity)
         reale = {cell.table: index for index, cell in enumerate(cells) if cell.model == "reale"}
         for index, cell in enumerate(cells):

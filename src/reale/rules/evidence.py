@@ -7,8 +7,9 @@ import numpy as np
 from reale.data.facts import Facts
 from reale.kernels.compiler import Array, compiled, inner
 from reale.rules.graph import Graph, Links
-from reale.rules.proposals import MOST_PROPOSALS, Workspace, find_proposal, propose
-from reale.rules.table import NONE, RuleTable, confidence, find_rule, net_counts
+from reale.rules.hubs import follow_fully
+from reale.rules.proposals import ROOM, Workspace, find_proposal, propose
+from reale.rules.table import NONE, PLAIN, RuleTable, confidence, find_rule, net_counts
 
 # A candidate's evidence. The first four columns of each group are by kind of rule.
 BEST, TOTAL, TIMES = 0, 4, 8  # the highest confidence; the sum of -log(1 - confidence); the number of proposals
@@ -23,9 +24,24 @@ class Weights(NamedTuple):
     uses: Array
 
 
-@compiled
-def weigh(table: RuleTable, work: Workspace, role: int, count: int, weights: Weights) -> None:
-    for index in range(count):
+class Reach(NamedTuple):
+    paths: bool
+    hub_confidence: float  # a plain rule above this follows all of a hub's facts
+
+
+class Search(NamedTuple):
+    """What compiled code needs to weigh a query's proposals. Each thread has its own."""
+
+    links: Links
+    table: RuleTable
+    reach: Reach
+    work: Workspace
+    weights: Weights
+
+
+@inner
+def weigh(table: RuleTable, work: Workspace, role: int, first: int, weights: Weights) -> None:
+    for index in range(first, work.counts[0]):
         proposal = work.proposals[index]
         number = weights.rule[index] = table.places[find_rule(table, role, proposal.atom, proposal.second)]
         weights.confidence[index] = 0
@@ -35,6 +51,25 @@ def weigh(table: RuleTable, work: Workspace, role: int, count: int, weights: Wei
                 weights.rule[index] = NONE
             else:
                 weights.confidence[index] = confidence(*net_counts(rule))
+
+
+@compiled
+def weighed_proposals(search: Search, relation: int, query: Array, position: int, role: int) -> int:
+    """Fill the search's proposals and their weights, and return how many there are. `uses` stays zero."""
+    links, table, reach, work, weights = search
+    sampled = propose(links, work, relation, query, position, reach.paths)
+    weigh(table, work, role, 0, weights)
+    for index in range(sampled):
+        number = weights.rule[index]
+        is_sure = work.proposals[index].kind == PLAIN and weights.confidence[index] > reach.hub_confidence
+        # An exception is proposed from the sample too, so its absence beyond that would prove nothing.
+        if is_sure and not weights.uses[number] and not table.rules[number].exception:
+            weights.uses[number] = 1
+            follow_fully(links, work, index, relation, query, position)
+    for number in weights.rule[:sampled]:
+        weights.uses[number] = 0
+    weigh(table, work, role, sampled, weights)
+    return work.counts[0]
 
 
 @inner
@@ -66,20 +101,19 @@ def keep_best(chances: Array, best: Array) -> None:
 
 @compiled
 def _apply_rules(
-    links: Links,
-    table: RuleTable,
-    scratch: tuple[Workspace, Weights, Array, Array],
+    search: Search,
+    scratch: tuple[Array, Array],
     queries: tuple[Array, ...],
-    paths: bool,
     power: int,
     chances: Array,
     shortlists: Array,
     evidence: Array,
 ) -> None:
-    (work, weights, sums, slot_of), (relation, entities, arity, position, role) = scratch, queries
+    (sums, slot_of), (relation, entities, arity, position, role) = scratch, queries
+    table, work, weights = search.table, search.work, search.weights
     for query in range(len(relation)):
-        count = propose(links, work, relation[query], entities[query, : arity[query]], position[query], paths)
-        weigh(table, work, role[query], count, weights)
+        known = entities[query, : arity[query]]
+        count = weighed_proposals(search, relation[query], known, position[query], role[query])
         for number in weights.rule[:count]:
             weights.uses[number] += 1  # NONE counts in a spare last place
         for index in range(count):
@@ -109,12 +143,18 @@ def _apply_rules(
 
 
 class RuleSet:
-    def __init__(self, graph: Graph, rules: Array, paths: bool) -> None:
-        self.graph, self.table, self.paths = graph, RuleTable.of(rules, len(rules)), paths
+    def __init__(self, graph: Graph, rules: Array, reach: Reach) -> None:
+        self.graph, self.links, self.table, self.reach = graph, graph.links, RuleTable.of(rules, len(rules)), reach
 
-    def _scratch(self) -> tuple[Workspace, Weights]:
-        rule, uses = np.zeros(MOST_PROPOSALS, np.int32), np.zeros(len(self.table.rules) + 1, np.int32)
-        return Workspace.make(self.graph.links), Weights(rule, np.zeros(MOST_PROPOSALS), uses)
+    def search(self) -> Search:
+        weights = Weights(np.zeros(ROOM, np.int32), np.zeros(ROOM), np.zeros(len(self.table.rules) + 1, np.int32))
+        return Search(self.links, self.table, self.reach, Workspace.make(self.links), weights)
+
+    def arrays(self, queries: Facts, position: Array) -> tuple[Array, ...]:
+        """For compiled code: relation, entities, arity, position and role."""
+        entities = np.ascontiguousarray(queries.entities, np.int32)
+        role = self.graph.schema.role_at(queries.relation, position)
+        return queries.relation.astype(np.int64), entities, queries.arity, position.astype(np.int64), role
 
     def apply(
         self, queries: Facts, position: Array, chances: Array, size: int = 0, power: int = 1
@@ -123,20 +163,15 @@ class RuleSet:
 
         Returns the `size` best candidates [queries, size], and their evidence [queries, size, EVIDENCE].
         """
-        shape, role = (len(queries), size), self.graph.schema.role_at(queries.relation, position)
+        shape = len(queries), size
         shortlists, evidence = np.zeros(shape, np.int64), np.zeros((*shape, EVIDENCE), np.float32)
-        sums, slot_of = np.zeros((MOST_PROPOSALS, EVIDENCE), np.float32), np.full(chances.shape[1], NONE, np.int32)
-        entities = np.ascontiguousarray(queries.entities, np.int32)
-        asked = queries.relation.astype(np.int64), entities, queries.arity, position.astype(np.int64), role
-        scratch = *self._scratch(), sums, slot_of
-        _apply_rules(self.graph.links, self.table, scratch, asked, self.paths, power, chances, shortlists, evidence)
+        scratch = np.empty((ROOM, EVIDENCE), np.float32), np.full(chances.shape[1], NONE, np.int32)
+        _apply_rules(self.search(), scratch, self.arrays(queries, position), power, chances, shortlists, evidence)
         return shortlists, evidence
 
-    def proposals(self, relation: int, entities: Array, position: int) -> tuple[Array, ...]:
+    def proposals(self, search: Search, relation: int, entities: Array, position: int) -> tuple[Array, ...]:
         """One query's proposals that have a rule, those rules' numbers, and their confidences."""
-        work, weights = self._scratch()
-        entities = np.ascontiguousarray(entities, np.int32)
-        count = propose(self.graph.links, work, relation, entities, position, self.paths)
-        weigh(self.table, work, self.graph.schema.role_at(relation, position), count, weights)
+        role, weights = self.graph.schema.role_at(relation, position), search.weights
+        count = weighed_proposals(search, relation, np.ascontiguousarray(entities, np.int32), position, role)
         has_rule = np.flatnonzero(weights.rule[:count] != NONE)
-        return work.proposals[has_rule], weights.rule[has_rule], weights.confidence[has_rule]
+        return search.work.proposals[has_rule], weights.rule[has_rule], weights.confidence[has_rule]

@@ -25,6 +25,9 @@ class Links(NamedTuple):
     group_sizes: np.ndarray  # beside `facts`, before any were left out
     pairs: np.ndarray  # sorted keys of two hubs that share a fact
     pair_facts: np.ndarray
+    fillers: np.ndarray  # the index's `by_filler`, for rules that follow all of a hub's facts
+    filler_facts: np.ndarray
+    width: int
 
 
 class Graph(FactIndex):
@@ -41,7 +44,10 @@ class Graph(FactIndex):
         kept, sizes = _first_of_groups(entity[order] << 32 | role[order])
         starts = np.searchsorted(entity[order[kept]], np.arange(self.entity_count + 1))
         arrays = np.ascontiguousarray(facts.relation), np.ascontiguousarray(facts.entities), facts.arity
-        return Links(*arrays, self.degree, starts, fact[order[kept]], sizes, *self._hub_pairs())
+        fillers = self.by_filler[0], self.by_filler[1].fact
+        return Links(
+            *arrays, self.degree, starts, fact[order[kept]], sizes, *self._hub_pairs(), *fillers, self.schema.width
+        )
 
     def _hub_pairs(self) -> tuple[np.ndarray, np.ndarray]:
         entities = self.facts.entities.astype(np.int64)

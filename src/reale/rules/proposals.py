@@ -17,7 +17,7 @@ MOST_ATOMS, MOST_PATHS, MOST_PROPOSALS = 6000, 1500, 12_000
 SMALLEST_CONSTANT = 30  # in facts; a rarer entity makes no selection
 LARGEST_PATH_GROUP, LARGEST_PATH_DEGREE = 30, 60
 PAIRED_ATOMS = 4  # of a candidate's atoms, each is paired with so many others
-SET_SIZE = 2**15
+ROOM, SET_SIZE = 2 * MOST_PROPOSALS, 2**15  # the rest of the room is for `hubs.py`
 
 # `fact` and `second_fact` match the two atoms, `times` counts repeats, `previous` chains a candidate's plain
 # proposals, and `place` is in the hash set.
@@ -31,13 +31,13 @@ class Workspace(NamedTuple):
     latest: Array  # by candidate: its last plain proposal
     is_visited: Array  # by fact
     visited: Array
-    counts: Array  # of proposals and of visited facts
+    counts: Array  # of proposals and of visited facts, and the most proposals
 
     @classmethod
     def make(cls, links: Links) -> "Workspace":
-        proposals, visited = np.zeros(MOST_PROPOSALS, PROPOSAL), np.zeros((MOST_ATOMS, 2), np.int64)
+        proposals, visited = np.zeros(ROOM, PROPOSAL), np.zeros((MOST_ATOMS, 2), np.int64)
         sets = np.full(SET_SIZE, NONE, np.int32), np.full(len(links.degree), NONE, np.int32)
-        return cls(proposals, *sets, np.zeros(len(links.relation), bool), visited, np.zeros(2, np.int64))
+        return cls(proposals, *sets, np.zeros(len(links.relation), bool), visited, np.zeros(3, np.int64))
 
 
 @inner
@@ -59,7 +59,7 @@ def add(work: Workspace, candidate: int, atom: int, second: int, kind: int, fact
     if work.places[place] != NONE:
         work.proposals[work.places[place]].times += 1
         return False
-    if count == MOST_PROPOSALS:
+    if count == work.counts[2]:
         return False
     row = work.proposals[count]
     row.candidate, row.atom, row.second, row.kind = candidate, atom, second, kind
@@ -165,7 +165,7 @@ def propose(links: Links, work: Workspace, relation: int, query: Array, position
         work.places[work.proposals[index].place] = work.latest[work.proposals[index].candidate] = NONE
     for index in range(work.counts[1]):
         work.is_visited[work.visited[index, 0]] = False
-    work.counts[0] = work.counts[1] = 0
+    work.counts[0], work.counts[1], work.counts[2] = 0, 0, MOST_PROPOSALS
     if len(query) > WIDEST:
         return 0
 

@@ -21,6 +21,7 @@ Body = tuple[op.Expression, list[int | None]]  # an expression, and the term in 
 class Wording:
     def __init__(self, rule_set: RuleSet, vocabulary: Vocabulary) -> None:
         self.rule_set, self.rules, self.names = rule_set, rule_set.table.rules, vocabulary
+        self.search = rule_set.search()
 
     def listing(self, top: int | None = None) -> pd.DataFrame:
         """The rules, by confidence. Two sure rules that each cover a whole relation are listed as a union too."""
@@ -28,23 +29,30 @@ class Wording:
         table = pd.DataFrame([*map(self.describe, best), *self._unions()], columns=COLUMNS)
         return table.sort_values("confidence", ascending=False, kind="stable", ignore_index=True)[:top]
 
-    def describe(self, row: np.void) -> dict[str, Any]:
+    def expression(self, row: np.void) -> tuple[op.Expression, list[int]]:
+        """A rule's body, and the positions of the head that its columns give."""
         rule = Rule(*row.tolist())
-        body, text = self._body(rule.atom, rule.second), self._text(rule.atom, rule.second)
-        if rule.kind in (PAIR, PATH):
-            body, text = _join(body, self._body(rule.second)), f"{text} and {self._text(rule.second)}"
+        body = self._body(rule.atom, rule.second)
+        body = _join(body, self._body(rule.second)) if rule.kind in (PAIR, PATH) else body
         expression, covered = self._ordered(body, rule.role)
-        operation = OPERATIONS.get(rule.kind, expression.operation)
         if rule.exception:
             expression = op.Difference(expression, self._ordered(self._body(rule.exception), rule.role)[0])
-            text, operation = f"{text} and not {self._text(rule.exception)}", "difference"
+        return expression, covered
+
+    def describe(self, row: np.void) -> dict[str, Any]:
+        rule, (expression, covered) = Rule(*row.tolist()), self.expression(row)
+        text, operation = self._text(rule.atom, rule.second), OPERATIONS.get(rule.kind, expression.operation)
+        if rule.kind in (PAIR, PATH):
+            text += f" and {self._text(rule.second)}"
+        if rule.exception:
+            text += f" and not {self._text(rule.exception)}"
         return self._row(rule.role, text, operation, net_counts(rule._asdict()), covered, expression)
 
     def reasons(
         self, relation: int, entities: np.ndarray, position: int, candidates: list[int], most: int
     ) -> list[list[dict[str, Any]]]:
         """For each candidate, its best rules, each with the training facts that it used."""
-        proposals, numbers, confidences = self.rule_set.proposals(relation, entities, position)
+        proposals, numbers, confidences = self.rule_set.proposals(self.search, relation, entities, position)
         order = np.argsort(-confidences, kind="stable")
 
         def reason(index: int) -> dict[str, Any]:

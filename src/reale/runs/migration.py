@@ -38,6 +38,8 @@ def read_record(path: Path) -> dict[str, Any]:
             record["is_cut_short"] = is_capped and record["epochs"] == identity["settings"]["epochs"]
             if identity["model"] == "rules":  # it took every setting of an embedding, and used none
                 identity["settings"], record["reduced_budget"] = {"paths": identity["settings"]["paths"]}, []
+            if identity["model"] in ("rules", "hybrid"):
+                identity["settings"]["hub_confidence"] = 1.0  # no rule followed all of a hub's facts
         except (KeyError, TypeError, AttributeError) as error:
             raise RealeError(f"{path} is damaged: {error}") from None
     return record | {"format_version": FORMAT_VERSION}

@@ -11,7 +11,6 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from reale.errors import RealeError
-from reale.files import write_json
 from reale.runs.migration import FORMAT_VERSION, read_record
 from reale.version import __version__
 
@@ -28,6 +27,7 @@ class Identity(BaseModel):
     seed: int
     data_hash: str
     revision: str
+    then_learns: list[str] = []  # the held-out splits that it learns from once it has been measured on them
 
     def differences(self, other: "Identity") -> list[str]:
         ours, theirs = ({**side.model_dump(exclude={"settings"}), **side.settings} for side in (self, other))
@@ -54,6 +54,14 @@ class Record(BaseModel):
     hardware: dict[str, str | int]
     software: dict[str, str]
     derived: dict[str, Derivation] = {}  # the last relations, which were added without training
+    added_facts: int = 0  # since training
+    calibration: dict[str, Any] | None = None
+    origin: dict[str, Any] = {}  # how its data was read
+    checksums: dict[str, str] = {}  # of its other files, and of its identity
+
+    @property
+    def is_of_format_1(self) -> bool:
+        return self.software.get("reale") == "0.1.0"
 
     @classmethod
     def untrained(cls, identity: Identity, device: str = "cpu", threads: int = 1) -> "Record":
@@ -61,9 +69,6 @@ class Record(BaseModel):
         hardware |= {"threads": threads, "device": device}
         finished = datetime.now(UTC).isoformat(timespec="seconds")
         return cls(identity=identity, finished=finished, hardware=hardware, software=describe_software())
-
-    def save(self, folder: Path) -> None:
-        write_json(folder / RECORD_FILE, self.model_dump())
 
     @classmethod
     def load(cls, folder: Path) -> "Record":

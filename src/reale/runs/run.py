@@ -2,44 +2,66 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
 from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
+from reale.data.index import FactIndex
 from reale.data.schema import Role, Schema
 from reale.errors import NonFiniteError, RealeError
-from reale.files import atomic, read_json, write_json
+from reale.files import read_json
 from reale.predictors.base import Predictor
 from reale.registry import BUILT_IN_MODELS, installed_models, model_class, new_predictor
-from reale.runs.records import FACTS_FILE, LABELS_FILE, MODEL_FILES, RECORD_FILE, WEIGHTS_FILE, Record
+from reale.runs.folder import verify, write_run
+from reale.runs.records import FACTS_FILE, LABELS_FILE, RECORD_FILE, WEIGHTS_FILE, Identity, Record
+
+ADDED = "added"  # the split of the facts that came after training
+RANKS = "ranks of "
 
 
 @dataclass(frozen=True)
 class Run:
     record: Record
     predictor: Predictor
-    dataset: Dataset  # the labels, and the facts that were known in training
+    dataset: Dataset  # the labels, and the facts that the run knows
+    # For each split that was held out and then learned: rows of fact, position, rank and mean tie rank from before.
+    measured: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def model(self) -> torch.nn.Module:
         return self.predictor.module
 
+    @cached_property
+    def learned(self) -> Facts:
+        return learned_facts(self.dataset, self.record.identity)
+
+    @cached_property
+    def index(self) -> FactIndex:
+        return FactIndex(self.learned, self.dataset.vocabulary)
+
     def save(self, folder: str | Path) -> None:
         """Write the run to a folder that holds none yet."""
         if Path(folder, RECORD_FILE).exists():
             raise RealeError(f"{folder} already holds a run. Choose another folder, or remove it")
-        self.save_model(Path(folder))
-        self.record.save(Path(folder))
+        write_run(Path(folder), self.record.model_copy(update={"checksums": {}}), self.files())
 
-    def save_model(self, folder: Path) -> None:
-        entities, schema, splits = self.dataset.vocabulary.entities, self.dataset.vocabulary.schema, self.dataset.splits
-        write_json(folder / LABELS_FILE, {"entities": entities, "relations": schema.relations, "roles": schema.roles})
-        _save_tensors(folder / FACTS_FILE, {name: torch.tensor(facts.table()) for name, facts in splits.items()})
-        _save_tensors(folder / WEIGHTS_FILE, self.predictor.weights())
+    def files(self) -> dict[str, bytes]:
+        entities, schema = self.dataset.vocabulary.entities, self.dataset.vocabulary.schema
+        labels = {"entities": entities, "relations": schema.relations, "roles": schema.roles}
+        tables = {name: facts.table() for name, facts in self.dataset.splits.items()}
+        tables |= {RANKS + name: ranks for name, ranks in self.measured.items()}
+        return {
+            LABELS_FILE: json.dumps(labels, ensure_ascii=False).encode(),
+            FACTS_FILE: _as_bytes({name: torch.tensor(table) for name, table in tables.items()}),
+            WEIGHTS_FILE: _as_bytes(self.predictor.weights()),
+        }
 
     @classmethod
     def load(cls, folder: Path, model_key: str | None = None) -> Run:
@@ -52,41 +74,46 @@ class Run:
                 f"the run in {folder} needs the model '{key}'. "
                 "Install its package or, if you trust that code, name it with --model"
             )
-        if missing := [name for name in MODEL_FILES if not (folder / name).exists()]:
-            raise RealeError(f"{folder} has no {missing[0]}. The workflow keeps the weights only of selected trials")
+        verify(folder, record)
         weights = _load_tensors(folder / WEIGHTS_FILE)
         if key in ("rules", "hybrid"):
             weights.pop("facts", None)  # format 1 stored them twice
         try:
-            dataset = _load_dataset(folder, record)
+            dataset, measured = _load_facts(folder, record)
+            settings = model_class(key).Settings.restore(record.identity.settings)
             with torch.random.fork_rng(devices=[]):
-                predictor = new_predictor(key, model_class(key).Settings.restore(record.identity.settings), dataset)
+                predictor = new_predictor(key, settings, learned_facts(dataset, record.identity), dataset.vocabulary)
             predictor.load_weights(weights)
         except (RuntimeError, TypeError, ValueError, KeyError) as error:
             raise RealeError(f"the labels, settings and weights in {folder} do not fit together: {error}") from None
         predictor.module.eval()
-        return cls(record, predictor, dataset)
+        return cls(record, predictor, dataset, measured)
 
 
-def _load_dataset(folder: Path, record: Record) -> Dataset:
+def learned_facts(dataset: Dataset, identity: Identity) -> Facts:
+    names = "train", *identity.then_learns, ADDED
+    return Facts.concatenate([dataset.splits[name] for name in names if name in dataset.splits])
+
+
+def _load_facts(folder: Path, record: Record) -> tuple[Dataset, dict[str, np.ndarray]]:
     labels = read_json(folder / LABELS_FILE)
     if "arities" in labels:  # format 1
         schema = Schema.positional(labels["relations"], labels["arities"])
     else:
         schema = Schema(labels["relations"], [tuple(map(Role._make, roles)) for roles in labels["roles"]])
     tables = {name: table.numpy() for name, table in _load_tensors(folder / FACTS_FILE).items()}
+    measured = {name.removeprefix(RANKS): tables.pop(name) for name in list(tables) if name.startswith(RANKS)}
     splits = {name: Facts(table[:, 0], table[:, 1:]) for name, table in tables.items()}
     trained = Vocabulary(labels["entities"], schema.select(range(len(schema.relations) - len(record.derived))))
     # Kernels trust these numbers.
     is_in_range = all(table.min() >= ABSENT and table[:, 1:].max() < len(trained.entities) for table in tables.values())
-    if not is_in_range or Dataset(trained, splits).digest() != record.identity.data_hash:
+    if not (is_in_range and (ADDED in splits or Dataset(trained, splits).digest() == record.identity.data_hash)):
         raise RealeError(f"{LABELS_FILE} or {FACTS_FILE} in {folder} is not the one that the run was trained on")
-    return Dataset(Vocabulary(trained.entities, schema), splits)
+    return Dataset(Vocabulary(trained.entities, schema), splits), measured
 
 
-def _save_tensors(path: Path, tensors: dict[str, torch.Tensor]) -> None:
-    with atomic(path) as scratch:
-        scratch.write_bytes(safetensors.torch.save({name: value.cpu().contiguous() for name, value in tensors.items()}))
+def _as_bytes(tensors: dict[str, torch.Tensor]) -> bytes:
+    return safetensors.torch.save({name: value.cpu().contiguous() for name, value in tensors.items()})
 
 
 def _load_tensors(path: Path) -> dict[str, torch.Tensor]:
