@@ -12,6 +12,7 @@ from reale.backends.counting import Scorer
 from reale.data.facts import Facts
 from reale.data.index import FactIndex
 from reale.engine.calibration import Rivalry, calibrate
+from reale.predictors import rules
 from reale.runs import completion
 
 FACTS = shop(300)
@@ -112,8 +113,9 @@ def test_every_certain_answer_is_found_however_many_share_an_entity(key):
     assert set(answers["entity"]) == {f"x{n}" for n in range(400)} and set(answers["basis"]) == {"rules"}
 
 
-@pytest.mark.parametrize("key", ["rules", "hybrid"])
-def test_new_facts_entities_and_relations_count_at_once(key, tmp_path):
+@pytest.mark.parametrize(("key", "few_facts"), [("rules", 0), ("hybrid", 0), ("hybrid", 20_000)])
+def test_new_facts_entities_and_relations_count_at_once(key, few_facts, tmp_path, monkeypatch):
+    monkeypatch.setattr(rules, "FEW_FACTS", few_facts)
     run = reale.train(FACTS, model=key, **quick(key))
     before = reale.predict(run, (*SALE[:3], "?"))
     wider = [(name, f"p{n}", f"p{n + 1}", "i1", "i2", "zoe") for n in range(12) for name in ("wide", "alike")]

@@ -1,7 +1,7 @@
 """Choosing a device, and threads."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
@@ -54,7 +54,7 @@ def use_threads(threads: int | None) -> None:
         torch.set_num_threads(min(threads, os.cpu_count() or 1))
 
 
-def in_threads(work: Callable[[Any], Result], parts: Iterable[Any]) -> Iterator[Result]:
+def in_threads(work: Callable[[Any], Result], parts: Iterable[Any]) -> Generator[Result, None, None]:
     """`map`, with each part on one thread, so that no result depends on how many threads there are."""
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))

@@ -145,7 +145,7 @@ class Hybrid(Predictor):
         if progress.failure:
             return progress
         torch.manual_seed(session.seed)
-        self.rules.mine()
+        self.rules.mine(session.shows_progress)
         valid = dataset.splits.get("valid")
         try:
             judged = self.fit_on_validation(valid) if valid else None

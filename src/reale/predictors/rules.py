@@ -20,7 +20,7 @@ from reale.rules.table import RULE, Rule
 from reale.rules.votes import count_votes
 from reale.settings import BaseSettings
 
-MINED_AGAIN_UP_TO = 20_000  # facts
+FEW_FACTS, FEW_RULES = 20_000, 10_000  # up to both, mining takes seconds
 TRAINING_FACT = 2.0  # more than any rule gives
 
 
@@ -49,26 +49,23 @@ class Rules(Predictor):
     def rule_set(self) -> RuleSet:
         return RuleSet(self.graph, self.mined, Reach(self.settings.paths, self.settings.hub_confidence))
 
-    def mine(self) -> None:
-        self.mined = mine(self.graph, self.settings.paths)
+    def mine(self, shows_progress: bool = False) -> None:
+        self.mined = mine(self.graph, self.settings.paths, shows_progress=shows_progress)
 
     def fit(self, dataset: Dataset, session: Session) -> Progress:
-        self.mine()
+        self.mine(session.shows_progress)
         return Progress(valid=self.validate(dataset.splits.get("valid"), dataset, session))
 
     def extended(self, facts: Facts, vocabulary: Vocabulary) -> "Rules":
-        """Rules hold for new facts too, so they are mined again only if that is quick or a relation is new."""
-        rules, sizes = (
-            Rules(facts, vocabulary, self.settings),
-            np.bincount(self.facts.relation, minlength=len(vocabulary.relations)),
-        )
-        has_new_relations = (
-            len(vocabulary.relations) > len(self.vocabulary.relations) or not sizes[facts.relation].all()
-        )
-        if has_new_relations or len(facts) <= MINED_AGAIN_UP_TO:
+        """Rules hold for new facts too, so unless mining is quick, it is done only for relations that had no facts."""
+        rules = Rules(facts, vocabulary, self.settings)
+        if len(facts) <= FEW_FACTS and len(self.mined) <= FEW_RULES:
             rules.mine()
-        else:
-            rules.mined = self.mined
+            return rules
+        rules.mined = self.mined.copy()
+        rules.mined["role"] = vocabulary.schema.role_at(*self.vocabulary.schema.place_of(self.mined["role"]))
+        if len(new := np.setdiff1d(facts.relation, self.facts.relation)):
+            rules.mined = np.concatenate([rules.mined, mine(rules.graph, self.settings.paths, new)])
         return rules
 
     def scorer(self) -> Scorer:
