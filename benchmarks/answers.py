@@ -14,7 +14,7 @@ from speed import seconds
 import reale
 from reale.data.facts import Facts
 
-BINS, SAMPLED_FACTS = 10, 100
+BINS, SAMPLED_FACTS = 10, 50
 
 
 def calibration_error(probability, is_true):

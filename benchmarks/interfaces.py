@@ -82,6 +82,11 @@ def uses(model, out, loaded, data, queries, facts):
     if model == "hybrid":
         explained = [out, "--file", queries[0], "--explain"]
         yield "predict --explain, file", lambda: reale.predict_many(loaded, queries[1], explain=True), explained, None
+        pair = [*facts[1][0][:-2], "?", "?"]
+        yield "predict, two open", lambda: reale.predict(loaded, pair), [out, *pair], None
+        yield "add", lambda: reale.add(loaded, facts[0]), [out, facts[0], "--out", out.with_name("added")], None
+        yield "audit", lambda: reale.audit(loaded), [out], None
+        yield "discover", lambda: reale.discover(loaded), [out], None
         yield "rules", lambda: reale.list_rules(loaded), [out], None
     else:
         definition = f"union({facts[1][0][0]!r}, {facts[1][0][0]!r})"

@@ -174,3 +174,9 @@ def test_the_missing_facts_are_discovered_with_their_reasons(reale, folder):
 def test_a_run_with_no_rules_to_apply_finds_nothing():
     run = reale.train([("r", "a", "b")], model="rules")
     assert reale.audit(run).empty and reale.discover(run).empty and reale.predict(run, ("?", "a", "b")).empty
+
+
+def test_adding_only_known_facts_changes_no_answer(run, tmp_path):
+    reale.add(run, FACTS[-3:], tmp_path)
+    query = "sold", SELLER, "?", "?"
+    assert reale.predict(reale.load(tmp_path), query, exclude="none").equals(reale.predict(run, query, exclude="none"))

@@ -7,9 +7,14 @@ import pytest
 import yaml
 from helpers import ROOT
 
+import reale
+from reale.data import public
 from reale.experiment.plan import Plan
+from reale.files import write_json
+from reale.registry import model_class
 from reale.report.jobs import render
 from reale.report.outcomes import load_outcomes
+from reale.runs import tuned
 
 REFERENCE = ROOT / "results/reference"
 
@@ -48,3 +53,34 @@ def test_the_reference_config_finds_every_run_and_search_whichever_release_named
     plan = plan_for("reference")
     assert {folder.name for folder in REFERENCE.glob("runs/*/*/*")} <= set(plan.trials)
     assert {path.parent.name for path in REFERENCE.glob("searches/*/*/*/result.json")} <= set(plan.searches)
+
+
+def recorded_winners():
+    """For each public data set and model, the winner of its main table, without the settings that are defaults."""
+    winners = {}
+    for outcome in load_outcomes(REFERENCE, json.loads((REFERENCE / "cells.json").read_text())["cells"]):
+        table, dataset, model, group = outcome.cell[:4]
+        if outcome.tested and dataset in public.FILES and table != "table4" and group in ("all", model):
+            identity, settings = outcome.tested[0].record.identity, model_class(model).Settings
+            defaults, won = settings().resolved(), settings.restore(identity.settings).resolved()
+            models = winners.setdefault(identity.data_hash, {"name": dataset, "models": {}})["models"]
+            models[model] = {key: value for key, value in won.items() if defaults.get(key, value) != value}
+    return winners
+
+
+def test_the_packaged_settings_are_the_recorded_winners():
+    assert json.loads(tuned.TUNED_FILE.read_text()) == recorded_winners(), "run python tests/test_reference.py"
+
+
+def test_tuned_settings_are_found_by_the_facts_and_yield_to_given_ones(toy_folder, tmp_path, monkeypatch):
+    with pytest.raises(reale.RealeError, match=r"only for .*FB-AUTO"):
+        reale.train(toy_folder, tuned=True)
+    entry = {"name": "toy", "models": {"m-distmult": {"lr": 0.3, "dim": 40, "epochs": 99}}}
+    (tmp_path / "tuned.json").write_text(json.dumps({reale.read(toy_folder).digest(): entry}))
+    monkeypatch.setattr(tuned, "TUNED_FILE", tmp_path / "tuned.json")
+    settings = reale.train(toy_folder, model="m-distmult", tuned=True, epochs=2).record.identity.settings
+    assert (settings["lr"], settings["epochs"]) == (0.3, 2)
+
+
+if __name__ == "__main__":
+    write_json(tuned.TUNED_FILE, recorded_winners())

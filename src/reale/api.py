@@ -33,6 +33,7 @@ from reale.runs.reading import read_data, read_like_own
 from reale.runs.records import Derivation, Identity, Record
 from reale.runs.revisions import revision_of
 from reale.runs.run import Run
+from reale.runs.tuned import tuned_settings
 
 Fact = Sequence[Any]
 Many: TypeAlias = Iterable[Fact | Line] | pd.DataFrame
@@ -47,6 +48,7 @@ def train(
     seed: int = 0,
     holdout: bool = True,
     with_valid: bool = False,
+    tuned: bool = False,
     device: str = "auto",
     progress: bool = True,
     checkpoint_seconds: float = trainer.CHECKPOINT_SECONDS,
@@ -55,9 +57,11 @@ def train(
     """Train a model. With `out`, it is saved there, and the same call resumes it or loads it.
 
     Facts that come without splits are first measured on a held-out part, and then all learned. Given splits keep to
-    train, unless `with_valid` adds the validation facts at the end.
+    train, unless `with_valid` adds the validation facts at the end. `tuned` starts from the best recorded settings
+    for a public data set.
     """
     given = read(data)
+    settings = tuned_settings(given, model) | settings if tuned else settings
     dataset = training_data(given, seed, holdout)
     if "all" in given.splits or not holdout:
         then_learns = [split for split in dataset.splits if split != "train"]

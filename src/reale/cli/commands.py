@@ -60,10 +60,11 @@ def train(options: Namespace) -> None:
     use_threads(options.threads)
     settings = {name: getattr(options, name) for name in SETTING_OPTIONS if getattr(options, name) is not None}
     settings |= dict(options.set)
-    parse_settings(options.model, settings)  # before the data, which can take a while
+    if not options.tuned:
+        parse_settings(options.model, settings)  # before the data, which can take a while
     how = {
         name: getattr(options, name)
-        for name in ("model", "seed", "holdout", "with_valid", "device", "checkpoint_seconds")
+        for name in ("model", "seed", "holdout", "with_valid", "tuned", "device", "checkpoint_seconds")
     }
     run = reale.train(_read(options), options.out, **how, **settings)
     record = run.record

@@ -125,6 +125,7 @@ def build_parser() -> ArgumentParser:
     train.add_argument(
         "--no-holdout", dest="holdout", action="store_false", help="merge any splits, and hold no test facts out"
     )
+    train.add_argument("--tuned", action="store_true", help="start from a public data set's best recorded settings")
     train.add_argument("--with-valid", action="store_true", help="in the end, learn from the validation facts too")
     train.add_argument("--checkpoint-seconds", metavar="N", type=whole, default=60, help="between saves (default: 60)")
     add_machine_options(train)

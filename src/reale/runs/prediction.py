@@ -107,13 +107,11 @@ class Answerer:
         index = FactIndex.for_queries(simple, self.excluded, self.vocabulary)
         entities = index.answers(simple, is_open[is_simple].argmax(1))[1]
         names = [self.vocabulary.entities[entity] for entity in entities[:MOST_NAMED]]
-        count, known = (
-            len(entities),
-            self.excluded.distinct().widened(is_open.shape[1]) if not is_simple.all() else facts,
-        )
+        count = len(entities)
         for row in np.flatnonzero(~is_simple):
-            is_same = ((known.entities == facts.entities[row]) | is_open[row]).all(1)
-            found = known[is_same & ((known.relation == facts.relation[row]) | (facts.relation[row] == ABSENT))]
+            is_same = ((self.excluded.widened(is_open.shape[1]).entities == facts.entities[row]) | is_open[row]).all(1)
+            is_same &= (self.excluded.relation == facts.relation[row]) | (facts.relation[row] == ABSENT)
+            found = self.excluded[is_same].distinct()
             count += len(found)
             names += [f"{name}({', '.join(rest)})" for name, *rest in self.vocabulary.labels_of(found[:MOST_NAMED])]
         if count:

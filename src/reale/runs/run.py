@@ -106,7 +106,10 @@ def _load_facts(folder: Path, record: Record) -> tuple[Dataset, dict[str, np.nda
     splits = {name: Facts(table[:, 0], table[:, 1:]) for name, table in tables.items()}
     trained = Vocabulary(labels["entities"], schema.select(range(len(schema.relations) - len(record.derived))))
     # Kernels trust these numbers.
-    is_in_range = all(table.min() >= ABSENT and table[:, 1:].max() < len(trained.entities) for table in tables.values())
+    is_in_range = all(
+        table.min(initial=0) >= ABSENT and table[:, 1:].max(initial=0) < len(trained.entities)
+        for table in tables.values()
+    )
     if not (is_in_range and (ADDED in splits or Dataset(trained, splits).digest() == record.identity.data_hash)):
         raise RealeError(f"{LABELS_FILE} or {FACTS_FILE} in {folder} is not the one that the run was trained on")
     return Dataset(Vocabulary(trained.entities, schema), splits), measured

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from reale.data.facts import ABSENT
-from reale.kernels.compiler import Array, compiled
-from reale.kernels.dot import BLOCK, BLOCK_SIZE, block_products, in_blocks, linear
+from reale.kernels.compiler import Array, compiled, inner
+from reale.kernels.dot import BLOCK, BLOCK_SIZE, add_scaled, block_products, in_blocks, linear, start_sums, write_sums
 from reale.kernels.functions import at_least, at_most
-from reale.kernels.lanes import aligned_zeros, floats, row, skip, spread
+from reale.kernels.lanes import Lanes, aligned_zeros, floats, row, skip
 from reale.models.base import Batch, CandidateScorer, opened, positions
 from reale.models.nalp import NaLP
 
@@ -20,6 +20,11 @@ def minima(model: NaLP, relation: Tensor, entities: Tensor) -> Tensor:
 
 def score_variants(model: NaLP, batch: Batch) -> Tensor:
     return model.score_of(minima(model, batch.relation[:, None], batch.variants()))
+
+
+@inner
+def relate(left: Lanes, right: Lanes, known_left: float, known_right: float) -> Lanes:
+    return at_least(at_most(left, known_left) + at_most(right, known_right), 0)
 
 
 @compiled
@@ -44,12 +49,17 @@ def score_candidates(
                     row(hidden, 0)[index] = at_least(value, 0)
                 block_products(row(hidden, 0), relatedness, offsets, halves, 0)
             known, left, right = floats(known_minima, query), row(halves, 0), row(halves, features)
-            for vector in range(BLOCK):
-                result = spread(output[features])
-                for f in range(features):
-                    a, b = skip(left, f * BLOCK)[vector], skip(right, f * BLOCK)[vector]
-                    result += output[f] * at_least(at_most(a, known[f]) + at_most(b, known[features + f]), 0)
-                row(scores, query)[block * BLOCK + vector] = result
+            sums = start_sums(output[features])  # a block's four at once, since each alone would wait for its last
+            for f in range(features):
+                a, b, p, q = skip(left, f * BLOCK), skip(right, f * BLOCK), known[f], known[features + f]
+                terms = (
+                    relate(a[0], b[0], p, q),
+                    relate(a[1], b[1], p, q),
+                    relate(a[2], b[2], p, q),
+                    relate(a[3], b[3], p, q),
+                )
+                sums = add_scaled(sums, output[f], terms)
+            write_sums(skip(row(scores, query), block * BLOCK), sums)
 
 
 def candidate_scorer(model: NaLP) -> CandidateScorer:
