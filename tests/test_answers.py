@@ -40,7 +40,7 @@ def test_probabilities_are_calibrated_whatever_the_scale_of_the_scores(scale):
     facts = Facts(np.arange(count, dtype=np.int32), answers[:, None].astype(np.int32))
     scorer = Scorer(lambda queries, _: scale * logits[queries.relation], entities, torch.device("cpu"), None)
     indexes = (FactIndex(part, vocabulary_of(entities, [1] * count)) for part in (facts[:3000], facts[:0]))
-    calibration = calibrate(scorer, facts[:3000], *indexes, share=1)
+    calibration = calibrate(scorer, facts[:3000], *indexes, stay_held_out=False)
     rivalry, leaders = Rivalry.of(scale * logits[3000:].numpy(), (np.empty(0, int),) * 2)
     chances, true = (
         calibration.probabilities(rivalry, rivalry.leaders),
@@ -180,3 +180,11 @@ def test_adding_only_known_facts_changes_no_answer(run, tmp_path):
     reale.add(run, FACTS[-3:], tmp_path)
     query = "sold", SELLER, "?", "?"
     assert reale.predict(reale.load(tmp_path), query, exclude="none").equals(reale.predict(run, query, exclude="none"))
+
+
+def test_further_answers_are_likelier_where_validation_facts_may_be_among_them():
+    facts = [("likes", f"p{a}", f"i{b}") for a, b in np.argwhere(np.random.default_rng(0).random((60, 30)) < 0.3)]
+    run = reale.train({"train": facts[::3] + facts[1::3], "valid": facts[2::3]}, model="rules")
+    shown, hidden = (reale.predict(run, ("likes", "p1", "?"), top=30, exclude=kind) for kind in ("train", "all"))
+    both = hidden.merge(shown, on="entity")
+    assert 1.2 < both["probability_y"].mean() / both["probability_x"].mean() < 2

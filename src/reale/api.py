@@ -149,7 +149,7 @@ def predict_many(
     if not isinstance(exclude, str):
         excluded = number_lines(_lines(run, exclude), vocabulary).facts
     elif exclude in ("all", "train", "none"):
-        excluded = run.dataset.known("all") if exclude == "all" else run.learned[: 0 if exclude == "none" else None]
+        excluded = run.known if exclude == "all" else run.learned[: 0 if exclude == "none" else None]
     else:
         raise RealeError(f"exclude must be 'all', 'train', 'none' or some facts, not '{exclude}'")
     allowed = None if candidates is None else Allowed.of(cells_of(candidates), vocabulary)

@@ -51,6 +51,10 @@ def _sigmoid(logits: np.ndarray) -> np.ndarray:
 class Calibration(NamedTuple):
     temperature: float
     weights: list[float]
+    weights_without_valid: list[float] | None = None  # for a list that leaves the validation facts out
+
+    def without_valid(self) -> "Calibration":
+        return self._replace(weights=self.weights_without_valid or self.weights)
 
     def probabilities(self, rivalry: Rivalry, scores: np.ndarray) -> np.ndarray:
         """For scores [queries, candidates]. None is above that of a leader with a higher score."""
@@ -63,8 +67,13 @@ class Calibration(NamedTuple):
         return np.minimum(own, np.take_along_axis(caps, higher, 1))
 
 
-def calibrate(scorer: Scorer, facts: Facts, held_out: FactIndex, learned: FactIndex, share: float) -> Calibration:
-    """Fit on the queries of `facts`, which are among the `held_out` facts. Those are this `share` of all missing."""
+def calibrate(
+    scorer: Scorer, facts: Facts, held_out: FactIndex, learned: FactIndex, stay_held_out: bool
+) -> Calibration:
+    """Fit on the queries of `facts`, which are among the `held_out` facts.
+
+    As many facts again are taken to be missing. If they `stay_held_out`, a list that may show them has both kinds.
+    """
     fact, position = np.nonzero(facts.entities >= 0)
     chosen = np.random.default_rng(0).permutation(len(fact))[:MOST_QUERIES]
     chosen = chosen[np.lexsort((position[chosen], facts.relation[fact[chosen]]))]  # neighbours share work
@@ -78,9 +87,8 @@ def calibrate(scorer: Scorer, facts: Facts, held_out: FactIndex, learned: FactIn
 
     *parts, entities = map(np.concatenate, zip(*scorer.map(lead, len(queries)), strict=True))
     rivalry, numbers = Rivalry(*parts), np.arange(len(queries))[:, None]
-    is_true = np.isin(numbers * scorer.entities + entities, true_keys)
-    # A query was drawn for one of its answers. Each other one that validation shows stands for more.
-    truth = np.where(entities == queries.entities[numbers, position[:, None]], 1, is_true / share)
+    truth = np.isin(numbers * scorer.entities + entities, true_keys).astype(float)
+    is_other = truth * (entities != queries.entities[numbers, position[:, None]])  # than the one it was drawn for
 
     scores = rivalry.leaders[:, :FITTED_LEADERS]
     is_candidate = np.isfinite(scores)
@@ -91,7 +99,10 @@ def calibrate(scorer: Scorer, facts: Facts, held_out: FactIndex, learned: FactIn
         for temperature in ((spread or 1.0) / sharpness for sharpness in SHARPNESSES)
     }
     best = min(fits, key=lambda temperature: fits[temperature][0])
-    return Calibration(best, fits[best][1].tolist())
+    if not stay_held_out:
+        return Calibration(best, fits[best][1].tolist())
+    both = _regress(_features(rivalry, scores, best)[is_candidate], (truth + is_other)[is_candidate])[1]
+    return Calibration(best, both.tolist(), fits[best][1].tolist())
 
 
 def _regress(features: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:

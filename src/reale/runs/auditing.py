@@ -16,7 +16,7 @@ def audit(run: Run, rule_set: RuleSet, top: int | None) -> pd.DataFrame:
 
     Where a query has several known answers, another may be one more, so its vote is divided among them.
     """
-    vocabulary, facts = run.dataset.vocabulary, run.dataset.known("all").distinct()
+    vocabulary, facts = run.dataset.vocabulary, run.known.distinct()
     queries = pose_queries(facts, facts[:0], vocabulary)
     votes, query = count_votes(rule_set, queries), queries.target_queries
     scores = votes.own - (votes.rival_vote / np.diff(queries.answer_starts))[query]

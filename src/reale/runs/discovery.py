@@ -25,7 +25,7 @@ Suggestions = tuple[Facts, np.ndarray]  # and how often such suggestions are rig
 
 def discover(run: Run, rule_set: RuleSet, relations: list[int], top: int) -> pd.DataFrame:
     """A fact's score is the geometric mean of its suggestion's precision and of its positions' mean probability."""
-    vocabulary, known = run.dataset.vocabulary, run.dataset.known("all")
+    vocabulary, known = run.dataset.vocabulary, run.known
     parts = [_further_answers(run, rule_set, relations), *_conclusions(run, rule_set, relations)]
     facts, precision = Facts.concatenate([facts for facts, _ in parts]), np.concatenate([shares for _, shares in parts])
     order = np.argsort(-precision, kind="stable")
@@ -50,7 +50,7 @@ def _further_answers(run: Run, rule_set: RuleSet, relations: list[int]) -> Sugge
     if not facts:
         return facts, np.empty(0)
     sample = facts[np.random.default_rng(0).permutation(len(facts))[:MOST_ASKED_FACTS]]
-    queries = pose_queries(sample, run.dataset.known("all"), run.dataset.vocabulary)
+    queries = pose_queries(sample, run.known, run.dataset.vocabulary)
     votes = count_votes(rule_set, queries)
     rows = np.flatnonzero(votes.rival != NONE)
     found = queries.facts[rows]

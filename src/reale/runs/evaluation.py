@@ -42,7 +42,7 @@ def evaluate(
         rows = np.flatnonzero(~_is_used(run, dataset, facts, split, holdout))
         if 0 < len(rows) < len(facts):
             log.warning("left out %d of the %d facts, since training used them", len(facts) - len(rows), len(facts))
-        known = dataset.known(split) if holdout else run.dataset.known("all")
+        known = dataset.known(split) if holdout else run.known
         ranks = _rank_rows(run, facts, rows, known, progress)
     if not len(ranks):
         raise RealeError(

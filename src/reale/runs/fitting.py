@@ -74,11 +74,10 @@ def _finished(run: Run, stage: Dataset, session: Session) -> Run:
 
 
 def calibration_of(predictor: Predictor, valid: Facts, stage: Dataset, stays_held_out: bool) -> dict[str, Any] | None:
-    """As many facts again as `valid` has are taken to be missing: beside it, or once it has been learned."""
-    vocabulary, share = stage.vocabulary, 1 / 2 if stays_held_out else 1
+    vocabulary = stage.vocabulary
     unfitted = valid[~FactIndex(predictor.fitted_on(valid), vocabulary).contains(valid)]
     indexes = FactIndex(valid, vocabulary), FactIndex(stage.known("train"), vocabulary)
-    return calibrate(predictor.scorer(), unfitted, *indexes, share)._asdict() if unfitted else None
+    return calibrate(predictor.scorer(), unfitted, *indexes, stays_held_out)._asdict() if unfitted else None
 
 
 def _describe(record: Record, progress: Progress, device: torch.device, seconds: float) -> None:

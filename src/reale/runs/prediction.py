@@ -46,6 +46,8 @@ class Answerer:
         self.excluded, self.allowed = excluded, allowed
         self.any_kind = any_kind or run.record.is_of_format_1  # which answers as it always did
         self.calibration = Calibration(**run.record.calibration) if run.record.calibration else None
+        if self.calibration and excluded is run.known:
+            self.calibration = self.calibration.without_valid()
 
     @cached_property
     def kinds(self) -> Kinds:

@@ -43,6 +43,11 @@ class Run:
         return learned_facts(self.dataset, self.record.identity)
 
     @cached_property
+    def known(self) -> Facts:
+        """Those of every split."""
+        return self.dataset.known("all")
+
+    @cached_property
     def index(self) -> FactIndex:
         return FactIndex(self.learned, self.dataset.vocabulary)
 
