@@ -198,8 +198,8 @@ def test_it_learns_a_toy_set_and_keeps_its_scores_when_saved(key, extra, teams, 
 @every_predictor
 @pytest.mark.parametrize("facts", [[("r", "a")], [("r", "a", "a"), ("s", *map(str, range(32)))]])
 def test_it_trains_on_the_smallest_and_the_widest_data(key, facts, tmp_path):
-    for split in ("train", "valid"):
-        write_facts(tmp_path / f"{split}.txt", facts)
+    write_facts(tmp_path / "train.txt", facts)
+    write_facts(tmp_path / "valid.txt", [(*fact[:-1], "b") for fact in facts])
     record = train(load_dataset(tmp_path), tmp_path / "run", key, quick(key, batch_size=1))
     assert record.failure is None and record.valid["queries"] == sum(len(fact) - 1 for fact in facts)
 

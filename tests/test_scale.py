@@ -32,9 +32,9 @@ def test_data_of_the_size_and_skew_of_m_fb15k(tmp_path):
     )
     popularity = 1 / np.arange(1, entities + 1)
     cells = random.choice(entities, (len(relation), 5), p=popularity / popularity.sum())
-    facts = Facts(relation, np.where(np.arange(5) < arities[relation, None], cells, ABSENT))
+    facts = Facts(relation, np.where(np.arange(5) < arities[relation, None], cells, ABSENT)).distinct()
     vocabulary = vocabulary_of(entities, arities)
-    splits = {"train": facts[:415_375], "valid": facts[415_375:-38_797], "test": facts[-38_797:]}
+    splits = {"train": facts[:-78_145], "valid": facts[-78_145:-38_797], "test": facts[-38_797:]}
     save_dataset(Dataset(vocabulary, splits), tmp_path)
 
     for command in (
