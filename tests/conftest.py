@@ -1,11 +1,27 @@
+import os
+from importlib.util import find_spec
+
 import pytest
 import torch
 
 from reale import cli
 from reale.algebra.generator import synthesize
 from reale.backends import choice, devices
-from reale.backends.tensor import TensorBackend
+from reale.backends.cuda import CudaBackend
+from reale.backends.tensor import TENSOR_PATHS
 from reale.data.saving import save_dataset
+
+ENVIRONMENT = dict(os.environ)
+if HAS_CARD := torch.cuda.is_available():
+    torch.cuda.init()  # before `isolated` hides the card from other programs
+else:
+    os.environ["TRITON_INTERPRET"] = "1"
+
+
+@pytest.fixture
+def cards_in_sight():
+    """The environment for a program that may use the GPU."""
+    return ENVIRONMENT
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +55,8 @@ def reale(capsys):
 
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
-    """The CPU runs the tensor code that a GPU would, in tiles small enough to need several."""
-    monkeypatch.setattr(choice, "CompiledBackend", TensorBackend)
+    """The CPU runs the code that a GPU would, in tiles small enough to need several."""
+    if HAS_CARD or not find_spec("triton"):  # then there is no interpreter for the kernels
+        monkeypatch.setattr(CudaBackend, "paths", TENSOR_PATHS)
+    monkeypatch.setattr(choice, "CompiledBackend", CudaBackend)
     monkeypatch.setattr(devices, "CPU_ROOM", devices.CPU_ROOM._replace(tile_values=2**14))

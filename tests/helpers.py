@@ -14,13 +14,19 @@ from reale.data.queries import pose_queries
 from reale.data.schema import Schema
 from reale.engine.ranking import rank
 from reale.models.base import Shape
-from reale.registry import model_class
+from reale.registry import PAPER_MODELS, model_class
 from reale.runs import trainer
 
 ROOT = Path(__file__).parent.parent
 ARITIES = np.array([1, 2, 2, 6, 7])
 SHAPE = Shape(entities=83, relations=len(ARITIES), arity=7)
 SMALL = {"dim": 40}  # each new size compiles a kernel, so tests share one where they can
+RECIPES = [
+    *((key, {}) for key in [*PAPER_MODELS, "rolenet"]),
+    ("reale", {"input_dropout": 0.2, "hidden_dropout": 0.2}),
+    ("m-cp", {"loss": "shared_softmax", "shared_negatives": 16}),
+    ("hype", {"loss": "full_softmax"}),
+]
 
 
 def random_facts(count, seed=0, entities=SHAPE.entities, arities=ARITIES):
@@ -76,18 +82,11 @@ def batch_for(model, facts):
     return Sampler(*tensors(facts), model.shape, model.settings).draw(*tensors(facts))
 
 
-def train_fused(step, batch):
-    """Give the fused step the very negatives of a batch."""
-    facts = Facts(batch.relation.int().numpy(), batch.entities.int().numpy())
-    choices = torch.cat([batch.entities[..., None], batch.replacement[:, 1:].view(*batch.entities.shape, -1)], 2)
-    return step.train(facts, choices[batch.entities != ABSENT].int().numpy(), KEY)
-
-
 def fused_gradients(model, batch):
     """After one step, Adagrad's sums are the squared gradients, and each parameter has moved against its own."""
     trained, squared = copy.deepcopy(model), copy.deepcopy(model)
     step = step_for(trained, None)
-    loss = train_fused(step, batch)
+    loss = step.train_batch(batch, KEY)
     step.publish()
     form = step_for(squared, None).form
     for packing, table in [(form.entities, step.tables.entities), (form.relations, step.tables.relations)]:

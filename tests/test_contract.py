@@ -20,7 +20,6 @@ from helpers import (
     tensor_gradients,
     tensors,
     train,
-    train_fused,
     write_facts,
 )
 
@@ -105,11 +104,8 @@ def test_updates_equal_those_of_the_plain_definition_under_pytorch_s_optimizer(k
             is_faint[parameter] = is_faint.get(parameter, False) | ((gradient != 0) & (gradient.abs() < 1e-5))
         reference.step()
         torch.manual_seed(0)
-        if isinstance(step, FusedStep):
-            train_fused(step, batch)
-        else:
-            with step.optimizer.collecting():
-                step.train_batch(batch)
+        with step.collecting():
+            step.train_batch(batch)
         torch.manual_seed(first)
     step.publish()
     compared = moved = 0

@@ -1,49 +1,62 @@
 import os
 import subprocess
 import sys
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor, wait
+import threading
+from contextlib import ExitStack
 
 import pytest
+import torch
 
-from reale.experiment.placement import placed
+from reale.errors import RealeError
+from reale.experiment import placement
+from reale.experiment.placement import GIGABYTE, placed
 
 JOB = """
-import os, sys
-from reale.experiment.placement import placed
-with placed():
-    print(os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
+import sys, torch
+from reale.experiment import placement
+placement.cards, torch.cuda.set_device = lambda: {"cuda:0": ("a", 8)}, print
+with placement.placed(8 * placement.GIGABYTE):
     sys.stdin.read()
 """
 
 
-@pytest.mark.parametrize("places", [1, 2])
-def test_four_jobs_share_two_preset_devices_as_configured(places, tmp_path):
-    environment = os.environ | {
-        "CUDA_VISIBLE_DEVICES": "3,5",
-        "REALE_JOBS_PER_GPU": str(places),
-        "TMPDIR": str(tmp_path),
-    }
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    jobs = [subprocess.Popen([sys.executable, "-c", JOB], env=environment, **pipes) for _ in range(4)]
-    with ThreadPoolExecutor(4) as pool:
-        waiting = {pool.submit(job.stdout.readline): job for job in jobs}
-        try:
-            while waiting:
-                while sum(line.done() for line in waiting) < 2 * places:
-                    assert wait([line for line in waiting if not line.done()], 60, "FIRST_COMPLETED").done
-                running = wait(waiting, timeout=0.5).done
-                assert Counter(line.result().strip() for line in running) == {"3": places, "5": places}
-                for line in running:
-                    waiting.pop(line).kill()  # a place is freed however its job ends
-        finally:
-            for job in jobs:
-                job.kill()
-                job.wait()
+@pytest.fixture
+def taken(monkeypatch, tmp_path):
+    """The cards that jobs take, out of two with 8 GB each."""
+    monkeypatch.setattr(placement, "cards", lambda: {"cuda:0": ("a", 8), "cuda:1": ("b", 8)})
+    monkeypatch.setattr(placement.tempfile, "gettempdir", lambda: tmp_path)
+    monkeypatch.setattr(torch.cuda, "set_device", (cards := []).append)
+    return cards
 
 
-def test_the_cpu_needs_no_place(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
-    monkeypatch.setenv("REALE_DEVICE", "cpu")
-    with placed() as device:
-        assert (device, os.environ["CUDA_VISIBLE_DEVICES"]) == ("cpu", "")
+@pytest.mark.parametrize(("gigabytes", "most_jobs", "on_each"), [(2, "", 4), (3, "", 2), (99, "", 1), (1, "2", 2)])
+def test_jobs_fill_the_cards_evenly_and_the_rest_take_the_cpu(gigabytes, most_jobs, on_each, taken, monkeypatch):
+    monkeypatch.setenv("REALE_JOBS_PER_GPU", most_jobs)
+    with ExitStack() as jobs:
+        devices = [jobs.enter_context(placed(gigabytes * GIGABYTE)) for _ in range(10)]
+    assert taken == ["cuda:0", "cuda:1"] * on_each
+    assert devices == ["auto"] * 2 * on_each + ["cpu"] * (10 - 2 * on_each)
+
+
+def test_a_job_that_asks_for_cuda_waits_until_another_ends_however_it_does(taken, monkeypatch, tmp_path):
+    monkeypatch.setenv("REALE_DEVICE", "cuda")
+    monkeypatch.setattr(placement, "cards", lambda: {"cuda:0": ("a", 8)})
+    pipes, environment = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}, os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-uc", JOB], env=environment, **pipes) as other:
+        assert other.stdout.readline().strip() == b"cuda:0"
+        threading.Timer(0.5, other.kill).start()
+        with placed(GIGABYTE) as device:
+            assert (device, taken) == ("cuda", ["cuda:0"]) and other.wait(5) < 0
+
+
+@pytest.mark.parametrize(("asked", "needed"), [("cpu", GIGABYTE), ("auto", 0)])
+def test_the_cpu_needs_no_place(asked, needed, taken, monkeypatch):
+    monkeypatch.setenv("REALE_DEVICE", asked)
+    with placed(needed) as device:
+        assert (device, taken) == (asked, [])
+
+
+def test_a_bad_limit_is_named(monkeypatch):
+    monkeypatch.setenv("REALE_JOBS_PER_GPU", "0")
+    with pytest.raises(RealeError, match="REALE_JOBS_PER_GPU"), placed(1):
+        pass

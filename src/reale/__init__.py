@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 WITHOUT_TORCH = {"read": "reale.data.inputs", "synthesize": "reale.algebra.generator"}
 __all__ = ["RealeError", "__version__", "read", "synthesize"]
 __all__ += ["derive", "embeddings", "evaluate", "list_rules", "load", "predict", "predict_many", "ranks"]  # noqa: F405
-__all__ += ["add", "audit", "discover", "score", "separate", "train"]  # noqa: F405
+__all__ += ["add", "audit", "discover", "doctor", "score", "separate", "train"]  # noqa: F405
 
 
 def __getattr__(name: str) -> Any:

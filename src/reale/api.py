@@ -27,6 +27,7 @@ from reale.rules.evidence import RuleSet
 from reale.rules.wording import Wording
 from reale.runs import adding, auditing, discovery, evaluation, trainer
 from reale.runs.answers import answer_all
+from reale.runs.doctor import examine
 from reale.runs.prediction import Answerer, score_facts
 from reale.runs.questions import Allowed, Line, lines_of, number_lines
 from reale.runs.reading import read_data, read_like_own
@@ -228,6 +229,11 @@ def separate(facts: Data) -> Run:
     settings, revision = model.settings.resolved(), revision_of("reale")
     identity = Identity(model="reale", settings=settings, seed=0, data_hash=dataset.digest(), revision=revision)
     return Run(Record.untrained(identity), Embedding(model), dataset)
+
+
+def doctor(models: Sequence[str] = ("reale", "rolenet")) -> pd.DataFrame:
+    """For each device and model: how far its back end is from the plain definition, its speed, and any `fault`."""
+    return examine(models)
 
 
 def _rules_of(run: Run) -> RuleSet:

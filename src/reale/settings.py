@@ -18,6 +18,7 @@ Optimizer = Literal["adagrad", "adam"]
 Sampler = Literal["position", "filtered", "fact", "role", "mixed"]
 Loss = Literal["softmax", "logistic", "hinge", "shared_softmax", "full_softmax"]
 
+POSITION_SAMPLERS = ("position", "filtered")  # these draw `negatives` for each position, in turn
 POOLED_LOSSES = ("shared_softmax", "full_softmax")
 SAMPLED_LOSSES = ("softmax", "logistic", "hinge")
 LOSSES_THAT_USE = {

@@ -1,10 +1,12 @@
 """The one place that chooses how a model runs."""
 
 from reale.backends.compiled import CompiledBackend
+from reale.backends.cuda import CudaBackend
 from reale.backends.fused_step import FusedStep
+from reale.backends.graph_step import GraphStep
 from reale.backends.plain import Backend
 from reale.backends.tensor import TensorBackend
-from reale.backends.tensor_step import GraphStep, TensorStep
+from reale.backends.tensor_step import TensorStep
 from reale.data.facts import Facts
 from reale.models.base import Model
 
@@ -14,7 +16,7 @@ Step = FusedStep | TensorStep
 def backend_for(model: Model) -> Backend:
     if not model.settings.fast:
         return Backend(model)
-    return CompiledBackend(model) if model.device.type == "cpu" else TensorBackend(model)
+    return {"cpu": CompiledBackend, "cuda": CudaBackend}.get(model.device.type, TensorBackend)(model)
 
 
 def step_for(model: Model, facts: Facts) -> Step:

@@ -15,12 +15,13 @@ from reale.backends.fast import (
     nalp,
     product_training,
     reale_ranking,
+    reale_tensor,
     reale_training,
     transh_training,
     translation,
 )
 from reale.backends.optimizers import CompiledOptimizer
-from reale.backends.tensor import TENSOR_PATHS, TensorBackend
+from reale.backends.tensor import TensorBackend
 from reale.data.facts import ABSENT
 from reale.kernels.dot import dot_scorer
 from reale.kernels.softmax import RivalLogSumExp
@@ -38,10 +39,10 @@ from reale.models.translation import TranslationModel
 
 COMPILED_PATHS: dict[str, dict[type[Model], Callable[..., Any]]] = {
     "score_variants": {
-        **TENSOR_PATHS["score_variants"],
         DotProductModel: dot_product.score_filled_variants,
         BoxE: boxe_training.score_variants,
         NaLP: nalp.score_variants,
+        ReAlE: reale_tensor.score_variants,
     },
     "candidate_scorer": {
         DotProductModel: partial(dot_product.candidate_scorer, dot_scorer=dot_scorer),

@@ -1,5 +1,6 @@
 """Choosing a device, and threads."""
 
+import logging
 import os
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 
 from reale.errors import RealeError
+
+log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -20,7 +23,7 @@ class Room(NamedTuple):
     queries: int
 
 
-CPU_ROOM, GPU_ROOM = Room(2**22, 2**23, 512), Room(2**27, 2**26, 4096)
+CPU_ROOM, GPU_ROOM = Room(2**22, 2**23, 512), Room(2**25, 2**26, 4096)
 
 
 def room_on(device: torch.device) -> Room:
@@ -31,18 +34,40 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
-def find_device(name: str = "auto") -> torch.device:
-    """A PyTorch device that works here. `auto` is CUDA if there is a GPU, and otherwise the CPU."""
-    if name == "auto":
-        return torch.device("cuda" if has_gpu() else "cpu")
+def find_device(name: str = "auto", needed_bytes: int = 0) -> torch.device:
+    """A PyTorch device that works here. `auto` is CUDA if a card works and has so much free, and otherwise the CPU."""
+    if name != "auto":
+        if fault := _fault_of(name):
+            raise RealeError(f"cannot use device '{name}': {fault}. Use the device 'cpu' or 'auto'")
+        return torch.device(name)
+    if not has_gpu():
+        return torch.device("cpu")
+    if not (fault := _fault_of("cuda")) and needed_bytes > (free := free_bytes()):
+        fault = f"this needs about {needed_bytes / 1e9:.1f} GB, and {free / 1e9:.1f} GB are free"
+    if fault:
+        log.warning("using the CPU, since the GPU cannot be used: %s", fault)
+    return torch.device("cpu" if fault else "cuda")
+
+
+def free_bytes() -> int:
+    return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+
+
+def _fault_of(name: str) -> str | None:
+    """PyTorch or Triton may have no code for a card that is visible, so each runs a kernel."""
     if name.startswith("cuda") and not torch.cuda.is_available():
-        cause = "no GPU is visible" if torch.backends.cuda.is_built() else "this build of PyTorch has no CUDA"
-        raise RealeError(f"cannot use device '{name}': {cause}. Use the device 'cpu' or 'auto'")
+        return "no GPU is visible" if torch.backends.cuda.is_built() else "this build of PyTorch has no CUDA"
     try:
-        torch.zeros(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise RealeError(f"cannot use device '{name}': {str(error).splitlines()[0]}") from None
-    return torch.device(name)
+        flag = torch.zeros(1, device=name)
+        if flag.is_cuda:
+            from reale.kernels.triton_kernels import probe
+
+            with torch.cuda.device_of(flag):
+                probe[1,](flag)
+        flag.item()
+    except Exception as error:  # drivers and compilers raise all kinds
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None
 
 
 def device_name(device: torch.device) -> str:

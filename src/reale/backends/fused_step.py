@@ -1,5 +1,6 @@
 """The compiled CPU step. It trains a copy of the parameters, laid out for vector instructions."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 from reale.data.facts import ABSENT, Facts
 from reale.kernels.lanes import LANES, aligned_zeros, vector_count
 from reale.kernels.training import NO_SLOT, InnerFunctions, Tables, training_loop
-from reale.models.base import Model
+from reale.models.base import Batch, Model
 
 UNUSED = -1
 ROWS_AT_ONCE = 4096
@@ -59,7 +60,7 @@ class FusedForm(NamedTuple):
 
 class FusedStep:
     def __init__(self, model: Model, facts: Facts, form: FusedForm) -> None:
-        self.settings = settings = model.settings
+        self.model, self.settings = model, (settings := model.settings)
         self.form, self.facts, self.entity_count = form, facts, model.shape.entities
         self.loop = training_loop(form.functions, form.layout, len(form.entities.columns) // LANES)
         draws_in_fact = model.shape.arity * (1 + settings.negatives)
@@ -91,6 +92,14 @@ class FusedStep:
             draws[:, 0] = facts.entities[facts.entities != ABSENT]
             loss += self.train(facts, draws, int(random.integers(2**63)))
         return loss
+
+    def collecting(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def train_batch(self, batch: Batch, key: int = 0) -> float:
+        """A step with the very negatives of a batch, to compare with the other steps."""
+        facts = Facts(batch.relation.int().numpy(), batch.entities.int().numpy())
+        return self.train(facts, batch.choices()[batch.entities != ABSENT].int().numpy(), key)
 
     def train(self, facts: Facts, draws: np.ndarray, key: int) -> float:
         """`draws` has a row for each position of each fact: its entity, then replacements. `key` seeds dropout."""

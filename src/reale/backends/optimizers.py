@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -13,16 +13,27 @@ from reale.kernels.lookups import RowGradients
 from reale.models.base import Model
 
 
+class Optimizer(Protocol):
+    def state(self) -> list[Tensor]:
+        """What a checkpoint needs. Writing to these tensors restores it."""
+
+    def collecting(self) -> AbstractContextManager[None]:
+        """The block in which losses are computed."""
+
+    def descend(self, loss: Tensor) -> None:
+        """Take one step against its gradient."""
+
+
 class TorchOptimizer:
     def __init__(self, model: Model) -> None:
         parameters = list(model.parameters())
-        is_adam, is_cuda = model.settings.optimizer == "adam", model.device.type == "cuda"
-        kind = partial(torch.optim.Adam, capturable=is_cuda) if is_adam else torch.optim.Adagrad
+        kind = torch.optim.Adam if model.settings.optimizer == "adam" else torch.optim.Adagrad
         self.inner = kind(parameters, model.settings.lr)
         # A step without gradients moves nothing, and makes the state that a checkpoint is restored into.
         for parameter in parameters:
             parameter.grad = torch.zeros_like(parameter)
-        self.step()
+        self.inner.step()
+        self.inner.zero_grad()
         for tensor in self.state():
             tensor.zero_()
 
@@ -30,10 +41,10 @@ class TorchOptimizer:
         return [tensor for state in self.inner.state.values() for tensor in state.values()]
 
     def collecting(self) -> AbstractContextManager[None]:
-        """The block in which gradients are computed."""
         return nullcontext()
 
-    def step(self) -> None:
+    def descend(self, loss: Tensor) -> None:
+        loss.backward()
         self.inner.step()
         self.inner.zero_grad()
 
@@ -63,7 +74,8 @@ class CompiledOptimizer:
             for parameter in self.parameters:
                 RowGradients.withdraw(parameter)
 
-    def step(self) -> None:
+    def descend(self, loss: Tensor) -> None:
+        loss.backward()
         self.steps += 1
         groups = zip(self.parameters, self.tables, self.gradients, self.moments, strict=True)
         for parameter, table, gradients, moments in groups:
@@ -76,6 +88,3 @@ class CompiledOptimizer:
             elif gradients.rows:
                 kernels.adagrad_rows(*arrays, np.concatenate(gradients.rows), self.settings.lr)
             gradients.rows = []
-
-
-Optimizer = TorchOptimizer | CompiledOptimizer

@@ -1,12 +1,14 @@
 """Negatives for a batch, drawn on the facts' own device, in fixed shapes and without waiting for it."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
 from reale.data.facts import ABSENT
 from reale.data.index import hash_factors
 from reale.models.base import Batch, Shape, positions
-from reale.settings import POOLED_LOSSES, Settings
+from reale.settings import POOLED_LOSSES, POSITION_SAMPLERS, Settings
 
 ATTEMPTS = 6  # draws from which a filtered sampler takes the first that makes no training fact
 ROLE_SAMPLERS = ("role", "mixed")
@@ -34,7 +36,15 @@ class Sampler:
             self.role_starts = self.role_sizes.cumsum(0) - self.role_sizes
 
     def draw(self, relation: Tensor, entities: Tensor) -> Batch:
-        if self.kind in ("position", "filtered"):
+        return next(self.draw_several(relation, entities, len(relation)))
+
+    def draw_several(self, relation: Tensor, entities: Tensor, batch_size: int) -> Iterator[Batch]:
+        parts = relation, entities, *self._variants(relation, entities)
+        for own in zip(*(part.split(batch_size) for part in parts), strict=True):
+            yield Batch._make([*own, self._pool(entities.device) if self.loss in POOLED_LOSSES else None])
+
+    def _variants(self, relation: Tensor, entities: Tensor) -> tuple[Tensor, Tensor]:
+        if self.kind in POSITION_SAMPLERS:
             position = positions(entities)[:, None].expand(-1, self.negatives).flatten().expand(len(entities), -1)
         else:
             position = _below((entities != ABSENT).sum(1, keepdim=True).expand(-1, self.negatives))
@@ -46,8 +56,7 @@ class Sampler:
         else:
             replacement = self._filtered(relation, entities, position, original)
         first, replacement = entities[:, :1], replacement.masked_fill(original == ABSENT, ABSENT)
-        variants = torch.cat([torch.zeros_like(first), position], 1), torch.cat([first, replacement], 1)
-        return Batch(relation, entities, *variants, self._pool(entities.device) if self.loss in POOLED_LOSSES else None)
+        return torch.cat([torch.zeros_like(first), position], 1), torch.cat([first, replacement], 1)
 
     def _pool(self, device: torch.device) -> tuple[Tensor, Tensor]:
         if self.loss == "full_softmax" or self.entity_count <= self.shared_negatives:

@@ -1,21 +1,19 @@
-"""The tensor back end: shortcuts in PyTorch operations of fixed shapes. A GPU runs this one."""
+"""The tensor back end: shortcuts in PyTorch operations of fixed shapes. Any device can run it."""
 
 from collections.abc import Callable
 from typing import Any
 
-from reale.backends.fast import dot_product, reale_tensor, translation
+from reale.backends.fast import by_position, dot_product, translation
 from reale.backends.fast_paths import FastPaths, find_fast_path
 from reale.backends.plain import Backend
 from reale.models.dot_product import DotProductModel
-from reale.models.reale import ReAlE
 from reale.models.translation import TranslationModel
 
 TENSOR_PATHS: FastPaths = {
-    "score_variants": {DotProductModel: dot_product.score_variants, ReAlE: reale_tensor.score_variants},
+    "score_variants": by_position.SCORE_VARIANTS,
     "candidate_scorer": {
         DotProductModel: dot_product.candidate_scorer,
         TranslationModel: translation.candidate_scorer,
-        ReAlE: reale_tensor.candidate_scorer,
     },
 }
 

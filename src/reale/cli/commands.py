@@ -179,6 +179,18 @@ def derive(options: Namespace) -> None:
     print(f"{options.out}: added {options.name} (guarantee: {guarantee})")
 
 
+def doctor(options: Namespace) -> None:
+    table = reale.doctor(options.model) if options.model else reale.doctor()
+    if options.json:
+        print_json(records(table))
+    else:
+        forms = {name: ("{:.0e}" if "difference" in name else "{:,.0f}").format for name in table.columns[3:-1]}
+        shown = table.drop(columns="fault").assign(verdict=np.where(table["fault"].isna(), "ok", "FAULT"))
+        print(shown.to_string(index=False, formatters=forms, na_rep="-"))
+    if faults := [f"{row.model} on {row.device}: {row.fault}" for row in table.dropna(subset="fault").itertuples()]:
+        raise RealeError("\n".join(faults))
+
+
 def _form(options: Namespace) -> dict[str, Any]:
     """The options for reading files that were given."""
     return {field.name: value for field in fields(FileFormat) if (value := vars(options).get(field.name)) is not None}

@@ -64,7 +64,7 @@ def add_file_options(parser: ArgumentParser) -> None:
 
 
 def add_machine_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: cuda if there is a GPU)")
+    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: cuda if a GPU works)")
     parser.add_argument("--threads", metavar="N", type=positive, help="(default: one for each core)")
 
 
@@ -169,7 +169,10 @@ def build_parser() -> ArgumentParser:
     derive.add_argument("definition", metavar="DEFINITION", help="such as 'renaming(sold, (1, 0, 2))'")
     derive.add_argument("--out", metavar="RUN", type=Path, required=True, help="a new folder for the larger model")
 
-    for command in (inspect, evaluate, predict, score, audit, discover, rules, export):
+    doctor = add_command("doctor", "check each device against the plain definitions, and time it")
+    doctor.add_argument("--model", metavar="KEY", action="append", help="may be repeated (default: reale and rolenet)")
+
+    for command in (inspect, evaluate, predict, score, audit, discover, rules, export, doctor):
         command.add_argument("--json", action="store_true", help="print JSON")
     for command in (inspect, split, train, add, evaluate, predict, score):
         add_file_options(command)

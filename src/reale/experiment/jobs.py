@@ -9,12 +9,11 @@ from itertools import chain
 from pathlib import Path
 
 from reale.errors import RealeError
-from reale.experiment.placement import placed
 from reale.experiment.selection import best_first, drop_beaten_weights
 from reale.experiment.sources import load_data, make_data
 from reale.files import read_json, write_json
 from reale.runs.migration import FORMAT_VERSION
-from reale.runs.records import RECORD_FILE, TEST_FILE, THEOREMS_FILE
+from reale.runs.records import RECORD_FILE, TEST_FILE, THEOREMS_FILE, Record
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +36,14 @@ def train(statistics: str, searches: str, marker: str, model: str, settings: str
     folder = Path(marker).parent
     if (folder / RECORD_FILE).exists():
         return
-    with placed() as device:
-        from reale.backends.devices import use_threads
-        from reale.runs import trainer
+    from reale.backends.devices import use_threads
+    from reale.experiment.placement import placed
+    from reale.runs import trainer
 
-        use_threads(int(threads))
-        dataset = load_data(Path(statistics).parent)
-        identity = trainer.identify(dataset, model, json.loads(settings), int(seed))
+    use_threads(int(threads))
+    dataset = load_data(Path(statistics).parent)
+    identity = trainer.identify(dataset, model, json.loads(settings), int(seed))
+    with placed(trainer.needed_on_a_card(dataset, identity)) as device:
         record = trainer.train(dataset, folder, identity, device)
     if record.failure:
         log.warning("this trial failed, and will not be selected: %s", record.failure)
@@ -63,12 +63,14 @@ def select(selection: str, *markers: str) -> None:
 
 def test(statistics: str, model: str, threads: str, *markers: str) -> None:
     if folders := _lacking(TEST_FILE, markers):
-        with placed() as device:
-            from reale.backends.devices import use_threads
-            from reale.experiment.testing import test_run
+        from reale.backends.devices import use_threads
+        from reale.experiment.placement import placed
+        from reale.experiment.testing import test_run
+        from reale.runs.trainer import needed_on_a_card
 
-            use_threads(int(threads))
-            dataset = load_data(Path(statistics).parent)
+        use_threads(int(threads))
+        dataset = load_data(Path(statistics).parent)
+        with placed(needed_on_a_card(dataset, Record.load(folders[0]).identity)) as device:
             for folder in folders:
                 write_json(folder / TEST_FILE, test_run(dataset, folder, model, device))
 

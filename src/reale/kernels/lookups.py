@@ -49,10 +49,11 @@ def _add_rows(table: Array, rows: Array, values: Array) -> None:
 
 
 class Lookup(torch.autograd.Function):
-    """table[rows]"""
+    """table[rows], where `ABSENT` gives row 0."""
 
     @staticmethod
     def forward(context: Any, table: Tensor, rows: Tensor) -> Tensor:
+        rows = rows.clamp(min=0)
         context.table, context.rows = table, rows.contiguous().numpy()
         return table.index_select(0, rows)
 

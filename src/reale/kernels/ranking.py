@@ -55,3 +55,19 @@ def count_rivals(
                 level -= values[answers[answer]] == bar
             higher[target], tied[target] = above, level
     return True
+
+
+@compiled
+def keep_best(chances: Array, shortlists: Array) -> None:
+    """Fill each shortlist with the candidates of its row's highest chances, in order. Of equals, the first lead."""
+    for query in range(len(chances)):
+        own, best, count, bar = chances[query], shortlists[query], 0, np.float32(-1)
+        for candidate in range(len(own)):
+            if own[candidate] > bar:
+                place = min(count, len(best) - 1)
+                while place and own[best[place - 1]] < own[candidate]:
+                    best[place] = best[place - 1]
+                    place -= 1
+                best[place], count = candidate, count + 1
+                if count >= len(best):
+                    bar = own[best[-1]]

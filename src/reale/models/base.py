@@ -47,6 +47,10 @@ class Batch(NamedTuple):
         is_replaced = (self.position[..., None] == positions(self.entities)) & is_present(self.replacement)
         return torch.where(is_replaced, self.replacement[..., None], self.entities[:, None])
 
+    def choices(self) -> Tensor:
+        """From a sampler that draws for each position: [facts, positions, the fact's own entity and its negatives]."""
+        return torch.cat([self.entities[..., None], self.replacement[:, 1:].view(*self.entities.shape, -1)], 2)
+
 
 def is_present(entities: Tensor) -> Tensor:
     """[...] -> [..., 1], to mask vectors with."""

@@ -6,6 +6,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from reale.data.facts import ABSENT
 from reale.models.base import Model, is_present
 from reale.models.layers import Dropout, Table, lookup
 
@@ -36,7 +37,10 @@ class DotProductModel(Model):
         return [self.entities.weight]
 
     def rows(self, entities: Tensor, position: Tensor | int) -> Tensor:
-        return entities.clamp(min=0) + position * self.shape.entities * self.candidates_depend_on_position
+        """Where these entities are in the tables. `ABSENT` stays so."""
+        if not self.candidates_depend_on_position:
+            return entities
+        return torch.where(entities == ABSENT, ABSENT, entities + position * self.shape.entities)
 
     def candidates(self, entities: Tensor, position: Tensor | int = 0) -> Tensor:
         """[...] -> [..., width]"""

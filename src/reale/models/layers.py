@@ -13,8 +13,8 @@ def lookup(table: Tensor, rows: Tensor) -> Tensor:
     Unlike indexing, its gradient adds up in a fixed order. A back end may lend the table its own `select_rows`,
     whose gradient costs only those rows.
     """
-    flat = rows.clamp(min=0).flatten()
-    values = select(table, flat) if (select := getattr(table, "select_rows", None)) else table.index_select(0, flat)
+    flat, select = rows.flatten(), getattr(table, "select_rows", None)
+    values = select(table, flat) if select else table.index_select(0, flat.clamp(min=0))
     return values.view(*rows.shape, *table.shape[1:])
 
 

@@ -77,7 +77,7 @@ class Predictor:
                 order[starts[rows.start] : starts[rows.stop]],
                 scorer.score(facts[first[rows]], position[first[rows]]),
             )
-            scores[own] = chunk.numpy()[query[own] - rows.start, entity[own]]
+            scores[own] = chunk[query[own] - rows.start, entity[own]].cpu().numpy()
 
         list(scorer.map(fill, len(first)))
         return scores

@@ -34,7 +34,7 @@ def place_entities(model: Model, facts: Facts, is_new: np.ndarray) -> None:
     for _ in range(PASSES):
         for rows in own[torch.randperm(len(own))].split(max(model.settings.batch_size, len(own) // MOST_BATCHES)):
             # Among other facts too, or the new entities would never be seen as wrong answers.
-            with step.optimizer.collecting():
+            with step.collecting():
                 step.train_rows(torch.cat([rows, torch.randint_like(rows, len(facts))]).to(model.device))
             with torch.no_grad():
                 torch.where(mask, table, fixed, out=table)

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, model_validator
 from torch import Tensor
 
 from reale import settings as shared
-from reale.backends.counting import Scorer
+from reale.backends.counting import Scorer, best_of, count_compiled, count_in_tensors
 from reale.backends.losses import check_loss
 from reale.data.facts import Dataset, Facts, Vocabulary, spans
 from reale.data.index import FactIndex
@@ -39,7 +39,7 @@ class Shortlisted(NamedTuple):
     chances: Tensor  # [queries, entities], and 0 for the training facts
     candidates: Tensor  # [queries, size]: the best of them
     lists: Shortlists
-    known: tuple[np.ndarray, np.ndarray]  # where the training facts are in `chances`
+    known: tuple[Tensor, ...]  # where the training facts are in `chances`
 
 
 class Hybrid(Predictor):
@@ -107,20 +107,31 @@ class Hybrid(Predictor):
         embedding, rule_set, graph, likeness = self.embedding.scorer(), self.rule_set, self.rules.graph, self.likeness
         units, size = unit_vectors(self.model.entity_vectors().cpu().numpy()), min(SHORTLIST, graph.entity_count)
 
+        def on_device(*arrays: np.ndarray | Tensor) -> tuple[Tensor, ...]:
+            return tuple(torch.as_tensor(array, device=embedding.device) for array in arrays)
+
         def shortlist(queries: Facts, position: np.ndarray) -> Shortlisted:
-            logits, known = embedding.score(queries, position).cpu(), graph.answers(queries, position)
+            """Rows of scores stay on the embedding's device. Only proposals go there, and shortlists come back."""
+            evidence, answers = rule_set.evidence(queries, position), graph.answers(queries, position)
+            known, proposed = on_device(*answers), on_device(*evidence.cells)
+            logits = embedding.score(queries, position)
             if not logits.sum().isfinite():
                 raise NonFiniteError
             logits[known] = torch.finfo(logits.dtype).min
-            chances = logits.softmax(1).clamp_(min=TINY)
-            chances[known] = 0
-            candidates, evidence = rule_set.apply(queries, position, chances.numpy(), size, power=2)
-            best, answers = torch.from_numpy(candidates), np.bincount(known[0], minlength=len(queries))
+            prior = logits.softmax(1).clamp_(min=TINY)
+            prior[known] = 0
+            chances, before = prior.clone(), prior[proposed]
+            chances[proposed] = (before + on_device(evidence.strength**2)[0] * (before > 0)).float()
+            best = best_of(chances, size)
+
+            candidates, counts = best.cpu().numpy(), np.bincount(answers[0], minlength=len(queries))
+            own_logits, own_prior = (scores.gather(1, best).cpu() for scores in (logits, prior))
+            sums = evidence.of(candidates, graph.entity_count)
             alike = likeness.describe(units, queries, position, candidates)
-            features = describe(graph, queries, position, candidates, evidence, logits.gather(1, best), answers, alike)
-            role = torch.from_numpy(graph.schema.role_at(queries.relation, position))
-            lists = role, chances.gather(1, best).clamp(min=TINY).log(), features
-            return Shortlisted(chances, best, Shortlists(*(tensor.to(embedding.device) for tensor in lists)), known)
+            features = describe(graph, queries, position, candidates, sums, own_logits, own_prior, counts, alike)
+            start = chances.gather(1, best).clamp(min=TINY).log()
+            lists = Shortlists(*on_device(graph.schema.role_at(queries.relation, position), start, features))
+            return Shortlisted(chances, best, lists, known)
 
         return shortlist
 
@@ -130,12 +141,13 @@ class Hybrid(Predictor):
         @torch.no_grad()
         def score(queries: Facts, position: np.ndarray) -> Tensor:
             chances, best, lists, known = shortlist(queries.trimmed(), position)
-            leaders = self.combiner(lists).log_softmax(1).cpu().clamp(BELOW_SHORTLIST + 2, -TINY)
+            leaders = self.combiner(lists).log_softmax(1).clamp(BELOW_SHORTLIST + 2, -TINY)
             scores = chances.log_().add_(BELOW_SHORTLIST).scatter_(1, best, leaders)
             scores[known] = 0
             return scores
 
-        return self.rules.scorer()._replace(score=score)
+        count = count_compiled if self.model.device.type == "cpu" else count_in_tensors
+        return Scorer(score, self.model.shape.entities, self.model.device, count, needs_host=True)
 
     def score_facts(self, facts: Facts) -> np.ndarray:
         return self.rules.with_known_facts_judged(facts, super().score_facts, np.log)
@@ -204,9 +216,9 @@ class Hybrid(Predictor):
         def examples(rows: slice) -> list[Tensor]:
             chances, best, lists, _ = shortlist(queries.facts[rows], queries.position[rows])
             index, query = spans(queries.answer_starts[:-1][rows], queries.answer_starts[1:][rows])
-            is_answer = torch.zeros(chances.shape, dtype=torch.bool)
+            is_answer = torch.zeros_like(chances, dtype=torch.bool)
             is_answer[query, queries.answers[index]] = True
-            is_answer = (is_answer.gather(1, best) & (chances.gather(1, best) > 0)).to(self.model.device)
+            is_answer = is_answer.gather(1, best) & (chances.gather(1, best) > 0)
             halved = lists._replace(features=lists.features.half())  # they take most of a run's memory
             return [tensor[is_answer.any(1)] for tensor in (*halved, is_answer)]
 

@@ -76,7 +76,8 @@ class Rules(Predictor):
             roles, role = np.unique(graph.schema.role_at(queries.relation, position), return_inverse=True)
             fillers = graph.filler_table(roles)
             scores = (fillers / (10 * fillers.sum(1, keepdims=True).clip(1)) + last_resort)[role]
-            rule_set.apply(queries, position, scores)
+            evidence = rule_set.evidence(queries, position)
+            scores[evidence.cells] += evidence.strength
             scores[graph.answers(queries, position)] = TRAINING_FACT
             return torch.from_numpy(scores)
 

@@ -49,7 +49,7 @@ class Combiner(nn.Module):
         self.register_buffer("trust", torch.zeros(roles, 1))
 
     def forward(self, lists: Shortlists) -> Tensor:
-        shift, last = (self.roles.index_select(0, lists.role) * self.trust[lists.role])[:, None].chunk(2, -1)
+        shift, last = (nn.functional.embedding(lists.role, self.roles) * self.trust[lists.role])[:, None].chunk(2, -1)
         standard = (lists.features - self.mean).div_(self.deviation)
         hidden = (linear(standard, self.first.weight) + (self.first.bias + shift)).relu_()
         hidden = (linear(hidden, self.second.weight) + self.second.bias).relu_()
@@ -64,7 +64,8 @@ class Combiner(nn.Module):
         self.trust = counts / (counts + HALF_TRUST)
         batches = -(-len(is_answer) // BATCH_SIZE)
         # PyTorch's optimiser classes take longer to import than small data takes to fit, so this calls its function.
-        weights, rounds = list[Tensor](self.parameters()), (torch.randperm(len(is_answer)) for _ in range(EPOCHS))
+        weights = list[Tensor](self.parameters())
+        rounds = (torch.randperm(len(is_answer)).to(is_answer.device) for _ in range(EPOCHS))
         means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
         steps = [weight.new_zeros(()) for weight in weights]
         for step, rows in enumerate(rows for order in rounds for rows in order.tensor_split(batches)):

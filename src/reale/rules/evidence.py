@@ -13,7 +13,8 @@ from reale.rules.table import NONE, PLAIN, RuleTable, confidence, find_rule, net
 
 # A candidate's evidence. The first four columns of each group are by kind of rule.
 BEST, TOTAL, TIMES = 0, 4, 8  # the highest confidence; the sum of -log(1 - confidence); the number of proposals
-STRENGTH, RUNNER_UP, SUPPORT, BEST_SHARE, TOTAL_SHARE, PRIOR, EVIDENCE = range(12, 19)
+STRENGTH, RUNNER_UP, SUPPORT, BEST_SHARE, TOTAL_SHARE, EVIDENCE = range(12, 18)
+CANDIDATES_AT_ONCE = 16 * ROOM
 
 
 class Weights(NamedTuple):
@@ -84,62 +85,73 @@ def add_evidence(sums: Array, kind: int, times: int, confidence: float, support:
     sums[TOTAL_SHARE] += confidence / rivals
 
 
-@inner
-def keep_best(chances: Array, best: Array) -> None:
-    """Fill `best` with the candidates of the highest chances, in order. Of equals, the first come first."""
-    count, bar = 0, np.float32(-1)
-    for candidate in range(len(chances)):
-        if chances[candidate] > bar:
-            place = min(count, len(best) - 1)
-            while place and chances[best[place - 1]] < chances[candidate]:
-                best[place] = best[place - 1]
-                place -= 1
-            best[place], count = candidate, count + 1
-            if count >= len(best):
-                bar = chances[best[-1]]
-
-
 @compiled
-def _apply_rules(
-    search: Search,
-    scratch: tuple[Array, Array],
-    queries: tuple[Array, ...],
-    power: int,
-    chances: Array,
-    shortlists: Array,
-    evidence: Array,
-) -> None:
-    (sums, slot_of), (relation, entities, arity, position, role) = scratch, queries
-    table, work, weights = search.table, search.work, search.weights
+def _sum_evidence(
+    search: Search, slot_of: Array, queries: tuple[Array, ...], counts: Array, candidates: Array, sums: Array
+) -> int:
+    """Fill `candidates` and `sums` for as many queries as surely fit, and return how many those are."""
+    relation, entities, arity, position, role = queries
+    table, work, weights, filled = search.table, search.work, search.weights, 0
     for query in range(len(relation)):
-        known = entities[query, : arity[query]]
+        if filled + ROOM > len(candidates):
+            return query
+        known, first = entities[query, : arity[query]], filled
         count = weighed_proposals(search, relation[query], known, position[query], role[query])
         for number in weights.rule[:count]:
             weights.uses[number] += 1  # NONE counts in a spare last place
         for index in range(count):
             proposal, number = work.proposals[index], weights.rule[index]
             if slot_of[proposal.candidate] == NONE:
-                slot_of[proposal.candidate] = index
+                slot_of[proposal.candidate], candidates[filled] = filled, proposal.candidate
                 for column in range(EVIDENCE):
-                    sums[index, column] = 0
-                sums[index, PRIOR] = chances[query, proposal.candidate]
+                    sums[filled, column] = 0
+                filled += 1
             support = 0 if number == NONE else table.rules[number].hits
             own = sums[slot_of[proposal.candidate]]
             add_evidence(own, proposal.kind, proposal.times, weights.confidence[index], support, weights.uses[number])
-        for index in range(count):
-            weights.uses[weights.rule[index]] = 0
-            if slot_of[work.proposals[index].candidate] == index and sums[index, PRIOR] > 0:
-                strength = sums[index, STRENGTH] + sums[index, RUNNER_UP] / 10
-                chances[query, work.proposals[index].candidate] += strength**power
+        for number in weights.rule[:count]:
+            weights.uses[number] = 0
+        for candidate in candidates[first:filled]:
+            slot_of[candidate] = NONE
+        counts[query] = filled - first
+    return len(relation)
 
-        if shortlists.shape[1]:
-            keep_best(chances[query], shortlists[query])
+
+@compiled
+def _pick_evidence(
+    counts: Array, candidates: Array, sums: Array, slot_of: Array, shortlists: Array, picked: Array
+) -> None:
+    first = 0
+    for query, count in enumerate(counts):
+        for slot in range(first, first + count):
+            slot_of[candidates[slot]] = slot
         for place, candidate in enumerate(shortlists[query]):
-            evidence[query, place, PRIOR] = chances[query, candidate]
-            for column in range(EVIDENCE if slot_of[candidate] != NONE else 0):
-                evidence[query, place, column] = sums[slot_of[candidate], column]
-        for index in range(count):
-            slot_of[work.proposals[index].candidate] = NONE
+            for column in range(EVIDENCE if slot_of[candidate] >= first else 0):
+                picked[query, place, column] = sums[slot_of[candidate], column]
+        first += count
+
+
+class Evidence(NamedTuple):
+    """For the candidates that some rule proposes, query by query."""
+
+    counts: Array  # [queries]
+    candidates: Array
+    sums: Array  # [candidates, EVIDENCE]
+
+    @property
+    def cells(self) -> tuple[Array, Array]:
+        """Where the candidates are in a matrix of queries by entities."""
+        return np.repeat(np.arange(len(self.counts)), self.counts), self.candidates
+
+    @property
+    def strength(self) -> Array:
+        return self.sums[:, STRENGTH] + self.sums[:, RUNNER_UP].astype(float) / 10
+
+    def of(self, shortlists: Array, entities: int) -> Array:
+        """[queries, size] -> [queries, size, EVIDENCE], with zeros for those that no rule proposes."""
+        picked = np.zeros((*shortlists.shape, EVIDENCE), np.float32)
+        _pick_evidence(*self, np.full(entities, NONE, np.int64), shortlists, picked)
+        return picked
 
 
 class RuleSet:
@@ -156,18 +168,16 @@ class RuleSet:
         role = self.graph.schema.role_at(queries.relation, position)
         return queries.relation.astype(np.int64), entities, queries.arity, position.astype(np.int64), role
 
-    def apply(
-        self, queries: Facts, position: Array, chances: Array, size: int = 0, power: int = 1
-    ) -> tuple[Array, Array]:
-        """Add a power of the rules' strength to each of `chances` [queries, entities] that is above 0.
-
-        Returns the `size` best candidates [queries, size], and their evidence [queries, size, EVIDENCE].
-        """
-        shape = len(queries), size
-        shortlists, evidence = np.zeros(shape, np.int64), np.zeros((*shape, EVIDENCE), np.float32)
-        scratch = np.empty((ROOM, EVIDENCE), np.float32), np.full(chances.shape[1], NONE, np.int32)
-        _apply_rules(self.search(), scratch, self.arrays(queries, position), power, chances, shortlists, evidence)
-        return shortlists, evidence
+    def evidence(self, queries: Facts, position: Array) -> Evidence:
+        search, arrays, done = self.search(), self.arrays(queries, position), 0
+        slot_of, counts = np.full(self.graph.entity_count, NONE, np.int32), np.zeros(len(queries), np.int64)
+        parts = []
+        while not parts or done < len(queries):
+            room = np.empty(CANDIDATES_AT_ONCE, np.int64), np.empty((CANDIDATES_AT_ONCE, EVIDENCE), np.float32)
+            rest, own_counts = tuple(array[done:] for array in arrays), counts[done:]
+            done += _sum_evidence(search, slot_of, rest, own_counts, *room)
+            parts.append([array[: own_counts.sum()] for array in room])
+        return Evidence(counts, *(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))))
 
     def proposals(self, search: Search, relation: int, entities: Array, position: int) -> tuple[Array, ...]:
         """One query's proposals that have a rule, those rules' numbers, and their confidences."""

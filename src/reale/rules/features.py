@@ -6,7 +6,7 @@ from torch import Tensor
 
 from reale.data.facts import ABSENT, Facts
 from reale.rules import likeness
-from reale.rules.evidence import BEST, BEST_SHARE, PRIOR, RUNNER_UP, STRENGTH, SUPPORT, TIMES, TOTAL, TOTAL_SHARE
+from reale.rules.evidence import BEST, BEST_SHARE, RUNNER_UP, STRENGTH, SUPPORT, TIMES, TOTAL, TOTAL_SHARE
 from reale.rules.graph import Graph
 from reale.rules.table import PATH, PLAIN
 
@@ -21,10 +21,11 @@ def describe(
     candidates: np.ndarray,
     evidence: np.ndarray,
     logits: Tensor,
-    answers: np.ndarray,
+    prior: Tensor,
+    answers: np.ndarray,  # how many each query has
     alike: np.ndarray,
 ) -> Tensor:
-    """Features from the training facts alone. `logits` are the shortlists', `answers` how many each query has."""
+    """Features from the training facts alone. `logits` and `prior` are the embedding's scores and their softmax."""
     role = graph.schema.role_at(queries.relation, position)[:, None]
     is_known = (queries.entities != ABSENT) & (np.arange(queries.entities.shape[1]) != position[:, None])
     known_roles = graph.schema.role_at(queries.relation[:, None], np.arange(queries.entities.shape[1]))
@@ -40,7 +41,7 @@ def describe(
 
     sums = torch.from_numpy(evidence)
     chances = sums[..., [*range(BEST, BEST + 4), STRENGTH, RUNNER_UP, BEST_SHARE, TOTAL_SHARE]]
-    strength, prior = sums[..., STRENGTH], sums[..., PRIOR].clamp(min=TINY)
+    strength, prior = sums[..., STRENGTH], prior.clamp(min=TINY)
     top, totals = strength.amax(1, keepdim=True), (sums[..., TOTAL + PLAIN], sums[..., TOTAL + PATH])
     columns = [torch.tensor(values, dtype=torch.float32) for values in [*(np.log1p(n) / 3 for n in counts), *plain]]
     columns += [prior, prior.log().clamp(min=-30) / 5, logits.clamp(-30, 30) / 5]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from filelock import FileLock, Timeout
 
 from reale.backends.devices import find_device
@@ -15,10 +16,10 @@ from reale.engine.training import Session
 from reale.errors import RealeError
 from reale.files import csv_text, digest
 from reale.models.base import Shape
-from reale.registry import parse_settings
+from reale.registry import model_class, parse_settings
 from reale.runs.fitting import first_stage_data, fit_run
 from reale.runs.folder import LOCK_FILE, check_ownership, remove_checkpoints, remove_scratch_files, write_run
-from reale.runs.limits import check_memory
+from reale.runs.limits import card_bytes, check_memory
 from reale.runs.migration import present_revision
 from reale.runs.records import HISTORY_FILE, MODEL_FILES, RECORD_FILE, Identity, Record
 from reale.runs.revisions import revision_of
@@ -53,6 +54,11 @@ def identify(
     )
 
 
+def needed_on_a_card(dataset: Dataset, identity: Identity) -> int:
+    settings = model_class(identity.model).Settings.restore(identity.settings)
+    return card_bytes(identity.model, settings, Shape.of(dataset.vocabulary))
+
+
 def train(
     dataset: Dataset,
     folder: Path,
@@ -62,7 +68,8 @@ def train(
     progress: bool = False,
 ) -> Record:
     """Train into `folder`, or resume there, unless it holds this run finished. A diverged run has a `failure`."""
-    target = find_device(device)
+    needed = needed_on_a_card(dataset, identity)
+    target = find_device(device, needed) if needed else torch.device("cpu")
     check_ownership(folder, [LOCK_FILE])
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -82,6 +89,9 @@ def train(
                 record = write_run(folder, earlier or run.record, files)
             remove_checkpoints(folder)
             return record
+    except torch.OutOfMemoryError:
+        advice = "Lower batch_size, negatives or dim, or use the device 'cpu'"
+        raise RealeError(f"the GPU ran out of memory; this run needs about {needed / 1e9:.1f} GB. {advice}") from None
     except Timeout:
         raise RealeError(f"another command is training into {folder}") from None
 

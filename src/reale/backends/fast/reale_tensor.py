@@ -1,10 +1,9 @@
-"""ReAlE's fast paths in tensor operations, for any device. A replacement changes one term of each window."""
+"""ReAlE's variants in tensor operations, for any sampler. A replacement changes one term of each window."""
 
 import torch
 from torch import Tensor
 
-from reale.backends.devices import room_on
-from reale.models.base import Batch, CandidateScorer, is_present, opened, positions
+from reale.models.base import Batch, is_present, positions
 from reale.models.layers import lookup
 from reale.models.reale import ReAlE
 
@@ -19,14 +18,3 @@ def score_variants(model: ReAlE, batch: Batch) -> Tensor:
     contexts = (lookup(model.biases, batch.relation) + own.sum(1))[:, None] - own
     contexts = contexts.gather(1, batch.position[..., None].expand_as(new))
     return model.total(contexts + new * is_present(batch.replacement))
-
-
-def candidate_scorer(model: ReAlE) -> CandidateScorer:
-    vectors = torch.sigmoid(model.entities.detach()).permute(1, 2, 0).contiguous()  # [windows, window size, entities]
-
-    def score_tile(relation: Tensor, entities: Tensor, position: Tensor, candidates: Tensor) -> Tensor:
-        context = model.window_sums(relation, opened(entities, position)).T[..., None]
-        sums = torch.baddbmm(context, model.relations[relation, position].transpose(0, 1), vectors[..., candidates])
-        return model.total(sums.permute(1, 2, 0))
-
-    return model.tiled(score_tile, room_on(model.device).tile_values // len(vectors))
