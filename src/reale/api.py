@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,7 @@ from reale.runs.run import Run
 from reale.runs.tuned import tuned_settings
 
 Fact = Sequence[Any]
-Many: TypeAlias = Iterable[Fact | Line] | pd.DataFrame
+type Many = Iterable[Fact | Line] | pd.DataFrame
 Grouping = Literal["arity", "relation", "position", "operation", "depth"]
 
 

@@ -61,18 +61,19 @@ def step_difference(step: FusedStep | TensorStep, facts: Facts, batch: Batch) ->
 
 @torch.no_grad()
 def loss_difference(backend: Backend, batch: Batch) -> float:
-    few, was_training = Batch(*(part[:FEW_FACTS] for part in batch[:4]), pool=batch.pool), backend.model.training
+    few, was_training = Batch._make([*(part[:FEW_FACTS] for part in batch[:4]), batch.pool]), backend.model.training
     with SameDraws():
-        losses = [fact_losses(one, few) for one in (Backend(backend.model.eval()), backend)]
+        plain, ours = (fact_losses(one, few) for one in (Backend(backend.model.eval()), backend))
     backend.model.train(was_training)
-    return _difference(*losses, least=1)
+    return _difference(plain, ours, least=1)
 
 
 def score_difference(backend: Backend, facts: Facts) -> float:
     """Of every candidate's score, in a random position of a few facts."""
     few = facts[:FEW_FACTS]
     position = np.random.default_rng(0).integers(few.arity)
-    return _difference(*(one.scorer().score(few, position) for one in (Backend(backend.model), backend)))
+    plain, ours = (one.scorer().score(few, position) for one in (Backend(backend.model), backend))
+    return _difference(plain, ours)
 
 
 def _difference(plain: torch.Tensor, ours: torch.Tensor, least: float = 1e-30) -> float:

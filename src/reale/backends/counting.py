@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reale.backends.devices import Result, in_threads, room_on
+from reale.backends.devices import in_threads, room_on
 from reale.data.facts import Facts
 from reale.data.queries import Queries
 from reale.errors import NonFiniteError
@@ -36,7 +36,7 @@ class Scorer(NamedTuple):
         size = min(room.queries, max(FEWEST_QUERIES, room.scores // self.entities))
         return [slice(first, min(first + size, queries)) for first in range(0, queries, size)]
 
-    def map(self, work: Callable[[slice], Result], queries: int) -> Iterator[Result]:
+    def map[Result](self, work: Callable[[slice], Result], queries: int) -> Iterator[Result]:
         """The result for each of the `chunks`, in order."""
         return (in_threads if self.is_threaded else map)(work, self.chunks(queries))
 

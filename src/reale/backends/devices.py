@@ -4,15 +4,13 @@ import logging
 import os
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 
 from reale.errors import RealeError
 
 log = logging.getLogger(__name__)
-
-Result = TypeVar("Result")
 
 
 class Room(NamedTuple):
@@ -79,7 +77,7 @@ def use_threads(threads: int | None) -> None:
         torch.set_num_threads(min(threads, os.cpu_count() or 1))
 
 
-def in_threads(work: Callable[[Any], Result], parts: Iterable[Any]) -> Generator[Result, None, None]:
+def in_threads[Result](work: Callable[[Any], Result], parts: Iterable[Any]) -> Generator[Result, None, None]:
     """`map`, with each part on one thread, so that no result depends on how many threads there are."""
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))

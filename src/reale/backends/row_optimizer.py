@@ -24,7 +24,7 @@ class RowOptimizer:
     """Adagrad leaves the other rows alone. Adam's momentum moves every row, as in its definition."""
 
     def __init__(self, model: Model) -> None:
-        self.parameters, self.is_adam = list(model.parameters()), model.settings.optimizer == "adam"
+        self.parameters, self.is_adam = list[Tensor](model.parameters()), model.settings.optimizer == "adam"
         # In a tensor, the rate is no part of the compiled code, so a grid's trials share that.
         self.lr, self.steps = torch.tensor(model.settings.lr, device=model.device), torch.zeros((), device=model.device)
         self.squares = {table: torch.zeros_like(table) for table in self.parameters}

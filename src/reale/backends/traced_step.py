@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 CHECKED_BATCHES = 2
 # Compiling takes about as long as so many small steps take without it. A step's time doubles at LARGE_STEP values.
 STEPS_TO_REPAY, LARGE_STEP = 30_000, 2**22
-COMPILER_OPTIONS: dict[str, str | int | bool] = {
+COMPILER_OPTIONS: dict[str, Any] = {
     "fallback_random": True,  # draw as PyTorch does, so that the step can be checked
     "deterministic": True,  # no choice that changes rounding is made by timing
 }
@@ -70,7 +71,7 @@ class TracedStep(TensorStep):
         from torch.fx.experimental.proxy_tensor import make_fx
 
         def step(*parts: Tensor) -> None:
-            TensorStep.train_batch(self, Batch(*parts[:4], pool=(parts[4], parts[5]) if parts[4:] else None))
+            TensorStep.train_batch(self, Batch._make([*parts[:4], parts[4:] or None]))
 
         try:
             with self.undone(), warnings.catch_warnings():

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -16,8 +16,8 @@ from reale.data.rows import cell_text
 from reale.data.sheet import Sheet
 from reale.errors import RealeError
 
-Rows: TypeAlias = pd.DataFrame | Iterable[Sequence[Any]]
-Data: TypeAlias = Dataset | str | Path | Rows | Mapping[str, Rows]
+type Rows = pd.DataFrame | Iterable[Sequence[Any]]
+type Data = Dataset | str | Path | Rows | Mapping[str, Rows]
 
 
 def read(data: Data, **form: Any) -> Dataset:

@@ -34,7 +34,7 @@ def reale(
     WINDOWS: tl.constexpr,
     WINDOW: tl.constexpr,
     NONLINEARITY: tl.constexpr,
-):
+) -> None:
     query, candidate = tile(queries, entities)
     total, values, weight = tl.zeros((QUERIES, CANDIDATES), tl.float32), vectors + candidate, query * WINDOWS * WINDOW
     for window in range(WINDOWS):
@@ -63,7 +63,7 @@ def boxe(
     width: int,
     LARGEST_ARITY: tl.constexpr,
     DIM: tl.constexpr,
-):
+) -> None:
     query, candidate = tile(queries, entities)
     total, own_arity = tl.zeros((QUERIES, CANDIDATES), tl.float32), tl.load(arity + query)
     for i in range(LARGEST_ARITY):
@@ -91,10 +91,10 @@ def nalp(
     output: tl.tensor,
     output_bias: tl.tensor,
     FEATURES: tl.constexpr,
-):
+) -> None:
     query, candidate = tile(queries, entities)
     total, minima = tl.zeros((QUERIES, CANDIDATES), tl.float32) + tl.load(output_bias), known + query * 2 * FEATURES
-    lefts, rights = halves + candidate, halves + candidate + entities.to(tl.int64) * FEATURES
+    lefts, rights = halves + candidate, halves + candidate + tl.cast(entities, tl.int64) * FEATURES
     for f in range(FEATURES):
         left = tl.minimum(tl.load(lefts), tl.load(minima + f), propagate_nan=tl.PropagateNan.ALL)
         right = tl.minimum(tl.load(rights), tl.load(minima + FEATURES + f), propagate_nan=tl.PropagateNan.ALL)
@@ -105,5 +105,5 @@ def nalp(
 
 
 @triton.jit
-def probe(flag: tl.tensor):
+def probe(flag: tl.tensor) -> None:
     tl.store(flag, 1)

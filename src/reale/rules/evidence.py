@@ -171,7 +171,7 @@ class RuleSet:
     def evidence(self, queries: Facts, position: Array) -> Evidence:
         search, arrays, done = self.search(), self.arrays(queries, position), 0
         slot_of, counts = np.full(self.graph.entity_count, NONE, np.int32), np.zeros(len(queries), np.int64)
-        parts = []
+        parts: list[list[Array]] = []
         while not parts or done < len(queries):
             room = np.empty(CANDIDATES_AT_ONCE, np.int64), np.empty((CANDIDATES_AT_ONCE, EVIDENCE), np.float32)
             rest, own_counts = tuple(array[done:] for array in arrays), counts[done:]

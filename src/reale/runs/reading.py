@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from reale.data.facts import Dataset
 from reale.data.inputs import Data, read_beside
@@ -11,7 +11,6 @@ from reale.data.reading import FileFormat
 from reale.errors import RealeError
 from reale.runs.run import Run
 
-Read = TypeVar("Read")
 LAYOUT = ("format", "relation", "relation_column")
 
 
@@ -23,7 +22,7 @@ def read_data(run: Run, data: Data, options: Mapping[str, Any]) -> Dataset:
     return read_like_own(run, options, lambda *how: read_beside(data, *how))
 
 
-def read_like_own(run: Run, options: Mapping[str, Any], read: Callable[..., Read]) -> Read:
+def read_like_own[Read](run: Run, options: Mapping[str, Any], read: Callable[..., Read]) -> Read:
     """Call `read` with a `FileFormat`, the run's relations and its columns.
 
     Another file has the layout of the run's own, but may have been saved in another way. Whether it has a header or
