@@ -18,6 +18,7 @@ from helpers import (
 )
 
 from reale.backends.choice import step_for
+from reale.backends.fast import by_position
 from reale.backends.fused_step import UNUSED
 from reale.kernels.functions import dropout, noise_key
 from reale.kernels.lanes import LANES, aligned_zeros, lane_numbers, row
@@ -76,7 +77,7 @@ def test_dropout_masks_are_fair_and_independent():
 
 
 @pytest.mark.parametrize("key", ["m-distmult", "m-cp", "hsimple", "m-transh"])
-def test_fused_dropout_draws_a_mask_for_each_score(key, request):
+def test_fused_dropout_draws_a_mask_for_each_score(key, request, monkeypatch):
     model = random_model(key, negatives=2, dropout=0.2)
     batch, plain = batch_for(model, random_facts(30)), copy.deepcopy(model)
     scores = [(83 * (7 if key == "m-cp" else 1) + fact, score) for fact in range(30) for score in range(1 + 7 * 2)]
@@ -85,6 +86,7 @@ def test_fused_dropout_draws_a_mask_for_each_score(key, request):
     )
     fused = fused_gradients(model, batch)
     request.getfixturevalue("as_on_a_gpu")  # which, like the fused step, masks HSimplE's candidates before rotating
+    monkeypatch.setattr(by_position, "POSITION_SAMPLERS", ())  # for scores in the order of the variants
     assert_same_gradients(fused, tensor_gradients(plain, batch))
 
 

@@ -9,13 +9,16 @@ from helpers import vocabulary_of
 from reale.data.facts import ABSENT, Dataset, Facts
 from reale.data.saving import save_dataset
 
-pytest.importorskip("resource")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
+# Beyond PyTorch itself, whose size depends on its build. `getrusage` would include the parent's peak.
 MEASURED = """
-import resource, sys
+import pathlib, sys, torch
+peak = lambda: 1024 * int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+start = peak()
 from reale import cli
 assert cli.run(sys.argv[1:]) == 0
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024), file=sys.stderr)
+print(peak() - start, file=sys.stderr)
 """
 
 
@@ -42,6 +45,6 @@ def test_data_of_the_size_and_skew_of_m_fb15k(tmp_path):
         ["evaluate", tmp_path / "run", tmp_path, "--json"],
     ):
         result = subprocess.run([sys.executable, "-c", MEASURED, *command], capture_output=True, text=True, check=True)
-        assert int(result.stderr.split()[-1]) < 1.5e9
+        assert int(result.stderr.split()[-1]) < 1e9
     metrics = json.loads(result.stdout)
     assert metrics["queries"] == splits["test"].arity.sum() and metrics["mrr"] > 0.1

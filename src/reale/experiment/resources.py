@@ -1,9 +1,11 @@
 """What to ask a cluster for. These are generous bounds; a job that runs out is retried with more, and resumes."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from typing import Any
 
-LIBRARIES_MB = 1200
+# Triton comes with PyTorch's GPU builds. Their libraries, a card's context and the compiler take far more.
+LIBRARIES_MB = 5000 if find_spec("triton") else 1200
 TABLE_COPIES = 16  # weights, optimiser, gradients, best weights and checkpoint, for up to two tables
 SECONDS_PER_DRAWN_COORDINATE = 2e-8
 SECONDS_PER_RANKED_COORDINATE = 4e-10
