@@ -99,7 +99,8 @@ def measure(size):
     with tempfile.TemporaryDirectory() as scratch:
         for name, call, arguments, target in tasks(folder := Path(scratch), source):
             ways = {
-                "CLI": arguments and (lambda name=name, arguments=arguments: run("reale", name.split()[0], *arguments)),
+                "CLI": arguments
+                and (lambda name=name, arguments=arguments: run("reale", name.split()[0].rstrip(","), *arguments)),
                 "Python": call,
                 "workflow": target and (lambda target=target: workflow(folder, source, target)),
             }

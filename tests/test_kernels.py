@@ -1,12 +1,15 @@
 import numba
 import numpy as np
+import pytest
 import torch
 from numba.core import caching
 
+from reale.kernels import dot
 from reale.kernels.compiler import compiled
 from reale.kernels.dot import MatrixProduct, dot_products, in_blocks
 from reale.kernels.functions import exp
 from reale.kernels.lanes import LANES, aligned_zeros, floats, load, row, store
+from reale.kernels.minima import SegmentMinima
 from reale.kernels.softmax import RivalLogSumExp
 
 
@@ -47,7 +50,12 @@ def test_dot_products_of_any_shape():
         np.testing.assert_allclose(scores, q @ c.T + q[:, :1], atol=1e-4)
 
 
-def test_the_matrix_product_has_pytorch_s_values_and_gradients():
+@pytest.fixture(params=[False, True])
+def either_product(request, monkeypatch):
+    monkeypatch.setattr(dot, "HAS_AVX512", request.param)
+
+
+def test_the_matrix_product_has_pytorch_s_values_and_gradients(either_product):
     a, b, weights = (torch.randn(*shape, requires_grad=True) for shape in [(13, 21), (70, 21), (13, 70)])
     ours, theirs = MatrixProduct.apply(a, b), a @ b.T
     torch.testing.assert_close(
@@ -58,7 +66,7 @@ def test_the_matrix_product_has_pytorch_s_values_and_gradients():
     )
 
 
-def test_the_rivals_log_sum_has_pytorch_s_values_and_gradients():
+def test_the_rivals_log_sum_has_pytorch_s_values_and_gradients(either_product):
     for queries, size, width in np.random.default_rng(0).integers([1, 4, 1], [20, 200, 40], (20, 3)).tolist():
         a, b = (torch.randn(rows, width).mul(2).requires_grad_() for rows in (queries, size))
         log_weights, weights, first = torch.randn(size), torch.randn(queries), torch.randint(size - 2, (queries,))
@@ -81,3 +89,24 @@ def test_kernels_compile_where_no_cache_folder_is_writable(monkeypatch):
     monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
     compiled(double)(values := np.ones(1))
     assert values[0] == 2
+
+
+def test_both_register_tiles_give_the_very_same_products():
+    def products_by(tile):
+        @numba.njit
+        def products(blocks, queries, offsets, scores):
+            tile(row(blocks, 0), queries, offsets, scores, 0)
+
+        products(in_blocks(candidates), queries, queries[:, 0].copy(), scores := aligned_zeros(13, dot.BLOCK_SIZE))
+        return scores
+
+    queries, candidates = (torch.randn(rows, 21).numpy() for rows in (13, dot.BLOCK_SIZE))
+    np.testing.assert_array_equal(products_by(dot._four_by_four), products_by(dot._six_by_one))
+
+
+def test_segment_minima_have_pytorch_s_values_and_gradients():
+    table, rows, lengths = torch.randn(9, 21, requires_grad=True), torch.randint(9, (10,)), torch.tensor([3, 1, 6])
+    ours = SegmentMinima.apply(table, rows, lengths)
+    theirs, weights = torch.stack([table[run].amin(0) for run in rows.split(lengths.tolist())]), torch.randn(3, 21)
+    torch.testing.assert_close(*([one, *torch.autograd.grad(one, table, weights)] for one in (ours, theirs)))
+    assert SegmentMinima.apply(table, rows[:0], torch.tensor([0])).isinf().all()

@@ -11,6 +11,7 @@ from reale.backends.counting import count_compiled
 from reale.backends.fast import (
     boxe_ranking,
     boxe_training,
+    by_position,
     dot_product,
     nalp,
     product_training,
@@ -33,6 +34,7 @@ from reale.models.m_cp import MCP
 from reale.models.m_distmult import MDistMult
 from reale.models.m_transh import MTransH
 from reale.models.nalp import NaLP
+from reale.models.rae import RAE
 from reale.models.reale import ReAlE
 from reale.models.rolenet import RoleNet
 from reale.models.translation import TranslationModel
@@ -42,6 +44,7 @@ COMPILED_PATHS: dict[str, dict[type[Model], Callable[..., Any]]] = {
         DotProductModel: dot_product.score_filled_variants,
         BoxE: boxe_training.score_variants,
         NaLP: nalp.score_variants,
+        RAE: by_position.SCORE_VARIANTS[RAE],
         ReAlE: reale_tensor.score_variants,
     },
     "candidate_scorer": {

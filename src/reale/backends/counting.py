@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reale.backends.devices import in_threads, room_on
+from reale.backends.devices import room_on
 from reale.data.facts import Facts
 from reale.data.queries import Queries
 from reale.errors import NonFiniteError
 from reale.kernels.ranking import count_rivals, keep_best
+from reale.kernels.threads import in_threads
 
 Advance = Callable[[int], object]
 FEWEST_QUERIES = 64

@@ -1,10 +1,8 @@
-"""Choosing a device, and threads."""
+"""Choosing a device, and how much it does at once."""
 
 import logging
 import os
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -75,14 +73,3 @@ def device_name(device: torch.device) -> str:
 def use_threads(threads: int | None) -> None:
     if threads:
         torch.set_num_threads(min(threads, os.cpu_count() or 1))
-
-
-def in_threads[Result](work: Callable[[Any], Result], parts: Iterable[Any]) -> Generator[Result, None, None]:
-    """`map`, with each part on one thread, so that no result depends on how many threads there are."""
-    threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
-    try:
-        yield from pool.map(work, parts)
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)

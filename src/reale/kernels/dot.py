@@ -40,8 +40,7 @@ def add_scaled(sums: Sums, weight: float, x: Row) -> Sums:
 
 
 @inner
-def block_products(block: Row, queries: Array, offsets: Array, scores: Array, start: int) -> None:
-    """Write each query's products with a block from vector `start` of its scores on, four queries at a time."""
+def _four_by_four(block: Row, queries: Array, offsets: Array, scores: Array, start: int) -> None:
     last = len(queries) - 1
     for first in range(0, len(queries), 4):
         rows = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
@@ -59,6 +58,31 @@ def block_products(block: Row, queries: Array, offsets: Array, scores: Array, st
         write_sums(skip(row(scores, rows[1]), start), b)
         write_sums(skip(row(scores, rows[2]), start), c)
         write_sums(skip(row(scores, rows[3]), start), d)
+
+
+@inner
+def _six_by_one(block: Row, queries: Array, offsets: Array, scores: Array, start: int) -> None:
+    last = len(queries) - 1
+    for i in range(0, len(queries), 6):
+        rows = i, min(i + 1, last), min(i + 2, last), min(i + 3, last), min(i + 4, last), min(i + 5, last)
+        p, q, r = floats(queries, rows[0]), floats(queries, rows[1]), floats(queries, rows[2])
+        s, u, v = floats(queries, rows[3]), floats(queries, rows[4]), floats(queries, rows[5])
+        for vector in range(BLOCK):
+            for index in rows:
+                prefetch(skip(row(scores, index), start + vector))
+            a, b, c = spread(offsets[rows[0]]), spread(offsets[rows[1]]), spread(offsets[rows[2]])
+            d, e, f = spread(offsets[rows[3]]), spread(offsets[rows[4]]), spread(offsets[rows[5]])
+            for t in range(queries.shape[1]):
+                x = block[t * BLOCK + vector]
+                a, b, c, d, e, f = a + p[t] * x, b + q[t] * x, c + r[t] * x, d + s[t] * x, e + u[t] * x, f + v[t] * x
+            place = start + vector
+            row(scores, rows[0])[place], row(scores, rows[1])[place], row(scores, rows[2])[place] = a, b, c
+            row(scores, rows[3])[place], row(scores, rows[4])[place], row(scores, rows[5])[place] = d, e, f
+
+
+# Writes each query's products with a block, from vector `start` of its scores on. The sums of so many queries by so
+# many vectors fill the registers. Either way, each sum has the same arithmetic.
+block_products = _four_by_four if HAS_AVX512 else _six_by_one
 
 
 @inner
@@ -83,28 +107,31 @@ def dot_scorer(candidates: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
     return lambda queries, offsets: torch.from_numpy(dot_products(blocks, queries.numpy(), offsets.numpy())[:, :count])
 
 
+def matrix_product(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b.T`, without gradients. With AVX-512 on AMD processors, PyTorch's BLAS uses half the vector width."""
+    if not HAS_AVX512:
+        return a.detach() @ b.detach().T
+    scores = dot_products(in_blocks(b.detach().numpy()), a.detach().numpy(), np.zeros(len(a), np.float32))
+    return torch.from_numpy(scores[:, : len(b)])
+
+
 class MatrixProduct(torch.autograd.Function):
     """a [rows, width] · b [columns, width] transposed."""
 
     @staticmethod
-    def product(a: Tensor, b: Tensor) -> Tensor:
-        scores = dot_products(in_blocks(b.detach().numpy()), a.detach().numpy(), np.zeros(len(a), np.float32))
-        return torch.from_numpy(scores[:, : len(b)])
-
-    @staticmethod
     def forward(context: Any, a: Tensor, b: Tensor) -> Tensor:
         context.save_for_backward(a, b)
-        return MatrixProduct.product(a, b)
+        return matrix_product(a, b)
 
     @staticmethod
     def backward(context: Any, *by_product: Tensor) -> tuple[Tensor | None, Tensor]:
         (a, b), (weights,) = context.saved_tensors, by_product
-        by_a = MatrixProduct.product(weights, b.T) if context.needs_input_grad[0] else None
-        return by_a, MatrixProduct.product(a.T.contiguous(), weights.T).T
+        by_a = matrix_product(weights, b.T) if context.needs_input_grad[0] else None
+        return by_a, matrix_product(a.T, weights.T).T
 
 
 def linear(x: Tensor, weight: Tensor) -> Tensor:
-    """`x @ weight.T`. On AMD processors with AVX-512, PyTorch's BLAS uses half the vector width, and this does not."""
+    """`x @ weight.T`, by `matrix_product` where that is quicker."""
     if x.device.type != "cpu" or not HAS_AVX512 or x.dtype != torch.float32:
         return x @ weight.T
     return MatrixProduct.apply(x.flatten(0, -2), weight).unflatten(0, x.shape[:-1])

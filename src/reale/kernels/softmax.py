@@ -2,34 +2,34 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from reale.kernels.compiler import Array, compiled
-from reale.kernels.dot import BLOCK_SIZE, MatrixProduct, dot_products, in_blocks
+from reale.kernels.dot import matrix_product
 from reale.kernels.functions import at_least, exp, total
-from reale.kernels.lanes import LANES, aligned_empty, row, spread
+from reale.kernels.lanes import LANES, aligned_empty, floats, load, row, spread, store, vector_count
 
 EXCLUDED = -1e30
 
 
 @compiled
 def _exponentiate(scores: Array, log_weights: Array, own: Array, spare: Array, peaks: Array, sums: Array) -> None:
-    weights, vectors = row(log_weights, 0), scores.shape[1] // LANES
+    weights, width = row(log_weights, 0), scores.shape[1]
     for query in range(len(scores)):
         for column in range(own[0, query], own[1, query]):
             scores[query, column] = EXCLUDED
-        values, highest, mass = row(scores, query), spread(EXCLUDED), spread(0)
-        for vector in range(vectors):
-            highest = at_least(values[vector] + weights[vector], highest)
+        values, highest, mass = floats(scores, query), spread(EXCLUDED), spread(0)
+        for start in range(0, width, LANES):
+            highest = at_least(load(values, start, width) + weights[start // LANES], highest)
         row(spare, 0)[0] = highest
         peak = spare[0, 0]
         for lane in range(LANES):
             peak = max(peak, spare[0, lane])
-        for vector in range(vectors):
-            values[vector] = exp(values[vector] + weights[vector] - peak)
-            mass += values[vector]
+        for start in range(0, width, LANES):
+            exponentials = exp(load(values, start, width) + weights[start // LANES] - peak)
+            store(values, start, width, exponentials)
+            mass += exponentials
         peaks[query], sums[query] = peak, total(mass)
 
 
@@ -38,20 +38,18 @@ class RivalLogSumExp(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, queries: Tensor, candidates: Tensor, log_weights: Tensor, own: Tensor) -> Tensor:
-        blocks, count = in_blocks(candidates.detach().numpy()), len(candidates)
-        padded = aligned_empty(1, len(blocks) * BLOCK_SIZE)
+        scores, count = matrix_product(queries, candidates), len(candidates)
+        padded = aligned_empty(1, vector_count(count) * LANES)
         padded[0, :count], padded[0, count:] = log_weights.numpy(), EXCLUDED
-        scores = dot_products(blocks, queries.detach().numpy(), np.zeros(len(queries), np.float32))
         peaks, sums = torch.empty(2, len(queries))
-        _exponentiate(scores, padded, own.numpy(), aligned_empty(1, LANES), peaks.numpy(), sums.numpy())
-        context.save_for_backward(queries, candidates, torch.from_numpy(scores), sums)
+        _exponentiate(scores.numpy(), padded, own.numpy(), aligned_empty(1, LANES), peaks.numpy(), sums.numpy())
+        context.save_for_backward(queries, candidates, scores, sums)
         return peaks + sums.log()
 
     @staticmethod
     def backward(context: Any, *by_result: Tensor) -> tuple[Tensor | None, ...]:
         queries, candidates, exponentials, sums = context.saved_tensors
-        factors, count = (by_result[0] / sums)[:, None], len(candidates)
-        padded = torch.nn.functional.pad(candidates, (0, 0, 0, exponentials.shape[1] - count))
-        by_queries = MatrixProduct.product(exponentials, padded.T) * factors
-        by_candidates = MatrixProduct.product((queries * factors).T.contiguous(), exponentials.T).T[:count]
+        factors = (by_result[0] / sums)[:, None]
+        by_queries = matrix_product(exponentials, candidates.T) * factors
+        by_candidates = matrix_product((queries * factors).T, exponentials.T).T
         return by_queries, by_candidates, None, None

@@ -73,7 +73,7 @@ class MaskedBatchNorm(nn.Module):
         self.register_buffer("variance", torch.ones(width))
 
     def forward(self, values: Tensor, mask: Tensor) -> Tensor:
-        """values [..., width], mask [..., 1]"""
+        """values [..., width], mask [..., 1]. In place of a mask, counts make a vector stand for several."""
         if not self.training:
             return (values - self.mean) * torch.rsqrt(self.variance + self.EPSILON) + self.shift
         shares = mask.flatten() / mask.sum()

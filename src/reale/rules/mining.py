@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from reale.backends.devices import in_threads
 from reale.kernels.compiler import Array, compiled, inner
+from reale.kernels.threads import in_threads
 from reale.rules.atoms import FREE, KNOWN, WIDEST, covers, relation_of, term_at, terms_of
 from reale.rules.graph import Graph, Links
 from reale.rules.proposals import Workspace, propose

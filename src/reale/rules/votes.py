@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reale.backends.devices import in_threads
 from reale.data.queries import Queries
 from reale.kernels.compiler import Array, compiled
+from reale.kernels.threads import in_threads
 from reale.rules.evidence import RuleSet, Search, weighed_proposals
 from reale.rules.table import NONE, confidence, net_counts
 

@@ -1,4 +1,4 @@
-"""Variants' scores for a GPU. Where each position has its own negatives, a fact's parts are looked up once for all."""
+"""Variants' scores in fixed shapes. If each position has its own negatives, a fact's parts are looked up once."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,8 +11,9 @@ from reale.models.base import Batch, Model, is_present, positions
 from reale.models.dot_product import DotProductModel
 from reale.models.layers import lookup
 from reale.models.m_transh import MTransH
+from reale.models.rae import RAE
 from reale.models.reale import ReAlE
-from reale.models.translation import project
+from reale.models.translation import TranslationModel, project
 from reale.settings import POSITION_SAMPLERS
 
 MIXERS = -0x40A7B892E31B1A47, -0x6B2FB644ECCEEE15  # SplitMix64's
@@ -36,10 +37,18 @@ def _dot_product(model: DotProductModel, relation: Tensor, choices: Tensor) -> T
     return (candidates * queries[:, :, None]).sum(-1) + offsets[..., None]
 
 
-def _m_transh(model: MTransH, relation: Tensor, choices: Tensor) -> Tensor:
+def _residuals(model: TranslationModel, relation: Tensor, choices: Tensor) -> Tensor:
     normal, offset, weights = (part[:, None, None] for part in model.relation_parts(relation))
-    terms = model.entities(choices) * weights.movedim(-1, 1)[:, : choices.shape[1]] * is_present(choices)
-    return -model.dropout(offset + project(_with_the_others(terms), normal)).norm(dim=-1)
+    terms = model.entities(choices) * (weights.movedim(-1, 1)[:, : choices.shape[1]] * is_present(choices))
+    return offset + project(_with_the_others(terms), normal)
+
+
+def _m_transh(model: MTransH, relation: Tensor, choices: Tensor) -> Tensor:
+    return -model.dropout(_residuals(model, relation, choices)).norm(dim=-1)
+
+
+def _rae(model: RAE, relation: Tensor, choices: Tensor) -> Tensor:
+    return -_residuals(model, relation, choices).square().sum(-1)
 
 
 def _reale(model: ReAlE, relation: Tensor, choices: Tensor) -> Tensor:
@@ -67,5 +76,6 @@ def _is_kept(entities: Tensor, width: int, rate: float) -> Tensor:
 SCORE_VARIANTS: dict[type[Model], Callable[..., Tensor]] = {
     DotProductModel: _grouped(_dot_product, dot_product.score_variants),
     MTransH: _grouped(_m_transh, Model.score_variants),
+    RAE: _grouped(_rae, Model.score_variants),
     ReAlE: _grouped(_reale, reale_tensor.score_variants),
 }

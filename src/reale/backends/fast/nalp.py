@@ -8,14 +8,19 @@ from reale.kernels.compiler import Array, compiled, inner
 from reale.kernels.dot import BLOCK, BLOCK_SIZE, add_scaled, block_products, in_blocks, linear, start_sums, write_sums
 from reale.kernels.functions import at_least, at_most
 from reale.kernels.lanes import Lanes, aligned_zeros, floats, row, skip
+from reale.kernels.minima import SegmentMinima
 from reale.models.base import Batch, CandidateScorer, opened, positions
 from reale.models.nalp import NaLP
 
 
 def minima(model: NaLP, relation: Tensor, entities: Tensor) -> Tensor:
-    role, present = model.shape.role(relation[..., None], positions(entities)).expand_as(entities), entities != ABSENT
-    halves, lengths = model.halves(role[present], entities[present], linear), present.sum(-1).flatten()
-    return torch.segment_reduce(halves, "min", lengths=lengths, initial=torch.inf).view(*entities.shape[:-1], -1)
+    """Over each fact's positions. A variant shares all but one role and entity with its fact, and each is done once."""
+    role, present = model.shape.role(relation[..., None], positions(entities)), entities != ABSENT
+    keys = (role * model.shape.entities + entities)[present]
+    pairs, rows, counts = keys.unique(return_inverse=True, return_counts=True)
+    filtered = model.filtered(pairs // model.shape.entities, pairs % model.shape.entities, linear)
+    halves = linear(model.norm(filtered, counts[:, None]).relu_(), model.relatedness.weight)
+    return SegmentMinima.apply(halves, rows, present.sum(-1).flatten()).view(*entities.shape[:-1], -1)
 
 
 def score_variants(model: NaLP, batch: Batch) -> Tensor:
