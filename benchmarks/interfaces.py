@@ -10,6 +10,7 @@ import logging
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -99,8 +100,7 @@ def measure(size):
     with tempfile.TemporaryDirectory() as scratch:
         for name, call, arguments, target in tasks(folder := Path(scratch), source):
             ways = {
-                "CLI": arguments
-                and (lambda name=name, arguments=arguments: run("reale", name.split()[0].rstrip(","), *arguments)),
+                "CLI": arguments and partial(run, "reale", name.split()[0].rstrip(","), *arguments),
                 "Python": call,
                 "workflow": target and (lambda target=target: workflow(folder, source, target)),
             }

@@ -19,7 +19,7 @@ class Room(NamedTuple):
     queries: int
 
 
-CPU_ROOM, GPU_ROOM = Room(2**22, 2**23, 512), Room(2**25, 2**26, 4096)
+CPU_ROOM, GPU_ROOM = Room(2**22, 2**22, 512), Room(2**25, 2**26, 4096)
 
 
 def room_on(device: torch.device) -> Room:

@@ -1,4 +1,6 @@
+import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
@@ -33,6 +35,7 @@ SHORTLIST = 100
 BELOW_SHORTLIST = -100.0
 FEWEST_FITTED_FACTS, MOST_FITTED_FACTS = 100, 15_000
 MOST_CHECKED_FACTS, MOST_JUDGED_FACTS = 1000, 5000  # of the rest
+MOST_FACTS_TO_CHOOSE_AN_EPOCH = 25_000  # ranking more would grow with the square of the data
 
 
 class Shortlisted(NamedTuple):
@@ -118,14 +121,16 @@ class Hybrid(Predictor):
             if not logits.sum().isfinite():
                 raise NonFiniteError
             logits[known] = torch.finfo(logits.dtype).min
-            prior = logits.softmax(1).clamp_(min=TINY)
-            prior[known] = 0
-            chances, before = prior.clone(), prior[proposed]
-            chances[proposed] = (before + on_device(evidence.strength**2)[0] * (before > 0)).float()
+            chances = logits.softmax(1).clamp_(min=TINY)
+            chances[known] = 0
+            prior = chances[proposed]
+            chances[proposed] = raised = (prior + on_device(evidence.strength**2)[0] * (prior > 0)).float()
             best = best_of(chances, size)
+            chances[proposed] = prior  # for a moment, which saves a copy of every row
+            own_logits, own_prior = (scores.gather(1, best).cpu() for scores in (logits, chances))
+            chances[proposed] = raised
 
             candidates, counts = best.cpu().numpy(), np.bincount(answers[0], minlength=len(queries))
-            own_logits, own_prior = (scores.gather(1, best).cpu() for scores in (logits, prior))
             sums = evidence.of(candidates, graph.entity_count)
             alike = likeness.describe(units, queries, position, candidates)
             features = describe(graph, queries, position, candidates, sums, own_logits, own_prior, counts, alike)
@@ -153,12 +158,14 @@ class Hybrid(Predictor):
         return self.rules.with_known_facts_judged(facts, super().score_facts, np.log)
 
     def fit(self, dataset: Dataset, session: Session) -> Progress:
-        progress = self.embedding.fit(dataset, session)
+        splits = dict(dataset.splits)
+        if valid := splits.get("valid"):
+            splits["valid"] = valid[:: math.ceil(len(valid) / MOST_FACTS_TO_CHOOSE_AN_EPOCH)]
+        progress = self.embedding.fit(replace(dataset, splits=splits), session)
         if progress.failure:
             return progress
         torch.manual_seed(session.seed)
         self.rules.mine(session.shows_progress)
-        valid = dataset.splits.get("valid")
         try:
             judged = self.fit_on_validation(valid) if valid else None
             progress.valid = self.validate(judged, dataset, session)

@@ -19,6 +19,8 @@ from reale.rules.atoms import WIDEST
 from reale.rules.graph import Graph
 
 MOST_NEIGHBOURS, MOST_CONTEXTS = 40, 64
+KEPT_PAIRS = 2**16
+PAIR = np.dtype([("key", np.int64), ("of_vectors", np.float32), ("of_contexts", np.float32)], align=True)
 HIGHEST, MEAN, SUM, SUMMARIES = range(4)
 FEATURES = 2 * 2 * SUMMARIES  # for two directions and two cosines
 
@@ -30,6 +32,11 @@ class Profiles(NamedTuple):
     starts: Array
     contexts: Array
     weights: Array
+
+
+class Scratch(NamedTuple):
+    dense: Array
+    pairs: Array
 
 
 def _sparse_profiles(graph: Graph) -> tuple[Array, Array, Array]:
@@ -58,17 +65,28 @@ def spread_out(profiles: Profiles, entity: int, dense: Array, factor: float) -> 
         dense[profiles.contexts[index]] = factor * profiles.weights[index]
 
 
-@inner
-def compare(profiles: Profiles, entity: int, dense: Array, other: int, share: float, sums: Array) -> None:
-    """Add both cosines to `sums`. `dense` holds the first entity's contexts."""
-    if entity == other:
-        return
+@compiled
+def cosines(profiles: Profiles, entity: int, dense: Array, other: int) -> tuple[float, float]:
+    """`dense` holds the first entity's contexts."""
     a, b, products, overlap = row(profiles.vectors, entity), row(profiles.vectors, other), spread(0), np.float32(0)
     for vector in range(profiles.vectors.shape[1] // LANES):
         products += a[vector] * b[vector]
     for index in range(profiles.starts[other], profiles.starts[other + 1]):
         overlap += dense[profiles.contexts[index]] * profiles.weights[index]
-    for kind, cosine in enumerate((max(total(products), np.float32(0)), overlap)):
+    return max(total(products), np.float32(0)), overlap  # type: ignore[return-value]
+
+
+@inner
+def compare(profiles: Profiles, entity: int, scratch: Scratch, other: int, share: float, sums: Array) -> None:
+    """Add both cosines to `sums`. The same pairs come up again and again, so the latest are kept."""
+    if entity == other:
+        return
+    key = np.int64(entity) << 32 | other
+    pair = scratch.pairs[key * MULTIPLIER >> 40 & KEPT_PAIRS - 1]
+    if pair.key != key:
+        pair.key = key
+        pair.of_vectors, pair.of_contexts = cosines(profiles, entity, scratch.dense, other)
+    for kind, cosine in enumerate((pair.of_vectors, pair.of_contexts)):
         sums[kind, HIGHEST] = max(sums[kind, HIGHEST], cosine)
         sums[kind, MEAN] += share * cosine
         sums[kind, SUM] += cosine
@@ -77,7 +95,7 @@ def compare(profiles: Profiles, entity: int, dense: Array, other: int, share: fl
 @compiled
 def _summarise(
     profiles: Profiles,
-    dense: Array,
+    scratch: Scratch,
     neighbours: Array,
     known: Array,
     position: Array,
@@ -86,6 +104,7 @@ def _summarise(
     candidate_spans: tuple[Array, Array],
     sums: Array,
 ) -> None:
+    dense = scratch.dense
     for query, place in np.ndindex(known.shape):
         entity = known[query, place]
         if entity == ABSENT:
@@ -94,14 +113,14 @@ def _summarise(
         for answer in neighbours[first : first + count, position[query]]:
             spread_out(profiles, answer, dense, 1)
             for slot, candidate in enumerate(candidates[query]):
-                compare(profiles, answer, dense, candidate, 1 / count, sums[query, slot, 0])
+                compare(profiles, answer, scratch, candidate, 1 / count, sums[query, slot, 0])
             spread_out(profiles, answer, dense, 0)
 
         spread_out(profiles, entity, dense, 1)
         for slot in range(candidates.shape[1]):
             first, count = candidate_spans[0][query, slot], candidate_spans[1][query, slot]
             for peer in neighbours[first : first + count, place]:
-                compare(profiles, entity, dense, peer, 1 / count, sums[query, slot, 1])
+                compare(profiles, entity, scratch, peer, 1 / count, sums[query, slot, 1])
         spread_out(profiles, entity, dense, 0)
 
 
@@ -129,9 +148,9 @@ class Likeness:
         known_spans = self._spans(graph.schema.role_at(queries.relation[:, None], places), known)
         candidate_spans = self._spans(graph.schema.role_at(queries.relation, position)[:, None], candidates)
         sums = np.zeros((*candidates.shape, 2, 2, SUMMARIES), np.float32)
-        dense = np.zeros(self.context_count, np.float32)
+        scratch = Scratch(np.zeros(self.context_count, np.float32), np.zeros(KEPT_PAIRS, PAIR))
         arrays = known, position.astype(np.int64), candidates, known_spans, candidate_spans
-        _summarise(Profiles(units, *self.sparse), dense, self.neighbours, *arrays, sums)
+        _summarise(Profiles(units, *self.sparse), scratch, self.neighbours, *arrays, sums)
         sums[..., MEAN] /= (queries.arity - 1).clip(1)[:, None, None, None]
         sums[..., SUM] = np.log1p(sums[..., SUM])
         return sums.reshape(*candidates.shape, FEATURES)
