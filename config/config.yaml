@@ -48,6 +48,7 @@ grids:
   hybrid: {}
 
 overrides: []
+last_overrides: []
 
 left_out:
   table3: &not_in_table3 [m-distmult, m-cp, rae, nalp, getd, hsimple, g-mpnn]

@@ -19,10 +19,11 @@ from reale.runs import tuned
 REFERENCE = ROOT / "results/reference"
 
 
-def plan_for(name):
+def plan_for(*names):
     utils = pytest.importorskip("snakemake.utils")
-    config, changes = (yaml.safe_load((ROOT / f"config/{file}.yaml").read_text()) for file in ("config", name))
-    utils.update_config(config, changes)
+    config, *others = (yaml.safe_load((ROOT / f"config/{file}.yaml").read_text()) for file in ("config", *names))
+    for changes in others:
+        utils.update_config(config, changes)
     return Plan(config | {"results": str(REFERENCE)})
 
 
@@ -50,9 +51,18 @@ def test_the_tuned_config_has_one_trial_for_each_cell_and_it_is_the_recorded_win
 
 
 def test_the_reference_config_finds_every_run_and_search_whichever_release_named_them():
-    plan = plan_for("reference")
-    assert {folder.name for folder in REFERENCE.glob("runs/*/*/*")} <= set(plan.trials)
-    assert {path.parent.name for path in REFERENCE.glob("searches/*/*/*/result.json")} <= set(plan.searches)
+    plan, uncapped = plan_for("reference"), plan_for("reference", "uncapped")
+    assert {folder.name for folder in REFERENCE.glob("runs/*/*/*")} <= set(plan.trials | uncapped.trials)
+    searches = {path.parent.name for path in REFERENCE.glob("searches/*/*/*/result.json")}
+    assert searches <= set(plan.searches | uncapped.searches)
+
+
+def test_the_uncapped_config_cuts_no_run_short():
+    plan = plan_for("reference", "uncapped")
+    for cell in plan.cells:
+        search, settings = plan.searches[cell.search], model_class(cell.model).Settings
+        steps = [settings.restore(plan.trials[trial]).training for trial in search.trials]
+        assert search.seeds == 3 and not any(one.is_cut_short(one.epochs) for one in steps if one), cell
 
 
 def recorded_winners():

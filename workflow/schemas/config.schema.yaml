@@ -85,6 +85,7 @@ properties:
         screen_each: {$ref: "#/properties/screen_each"}
         remark: {type: string}
         grid: {$ref: "#/$defs/grid"}
+  last_overrides: {$ref: "#/properties/overrides"}
   left_out:
     type: object
     propertyNames: {$ref: "#/$defs/table"}

@@ -63,11 +63,12 @@ def _format_1_name(search: Search, folder: Path) -> str | None:
 class Plan:
     def __init__(self, config: Mapping[str, Any], cache: Path | None = None) -> None:
         self.config, self.real_datasets = config, datasets_of_kind(config, "real")
+        self.overrides = [*config["overrides"], *config.get("last_overrides", [])]
         self.trials: dict[str, Values] = {}
         self.searches: dict[str, Search] = {}
 
         def overridden(kind: str) -> list[str]:
-            return [key for override in config["overrides"] for key in _listed(override.get(kind, []))]
+            return [key for override in self.overrides for key in _listed(override.get(kind, []))]
 
         for key in [*config["models"], *config["grids"], *overridden("model")]:
             model_reference(key)
@@ -89,7 +90,7 @@ class Plan:
         place = {"table": table, "dataset": dataset, "model": model, "group": group}
         grid, budget = dict(self.config["grids"][model]), {key: self.config[key] for key in BUDGET}
         remark = ""
-        for override in self.config["overrides"]:
+        for override in self.overrides:
             if all(value in map(str, _listed(override.get(key, value))) for key, value in place.items()):
                 # Later keys win, so an overridden one moves behind any mapping that also sets it.
                 changes = override.get("grid", {})
