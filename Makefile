@@ -12,7 +12,8 @@ $(INSTALLED): pyproject.toml envs/requirements.txt
 	touch $@
 
 demo: $(INSTALLED)
-	$(BIN)/snakemake all --configfile config/demo.yaml
+	$(BIN)/snakemake all --configfile config/demo.yaml --quiet all
+	@echo "Open results/demo/report.html"
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup

@@ -2,7 +2,8 @@
 
     python benchmarks/compare.py COMMIT [DATA] [--cases NAME...]
 
-An epoch's floor is its matrix products at this machine's best rate, plus the rows that it must move at the speed of a copy.
+An epoch's floor is its matrix products at this machine's best rate, plus the rows that it must move at the speed of a
+copy. It leaves out all other arithmetic.
 """
 
 import argparse
@@ -86,7 +87,9 @@ def main():
     options = parser.parse_args()
     dataset, limits = reale.read(options.data), ceilings()
     print(f"{processor_name()}: a core does {limits[0] / 1e9:.0f} GFLOP/s and copies {limits[1] / 1e9:.0f} GB/s\n")
-    print("| Model | Training, s | Floor | Gain | Two threads | Query, ms | Gain | Two threads |\n" + "| --- " * 8 + "|")
+    print(
+        "| Model | Training, s | Floor | Gain | Two threads | Query, ms | Gain | Two threads |\n" + "| --- " * 8 + "|"
+    )
     with tempfile.TemporaryDirectory() as earlier:
         archive = subprocess.check_output(["git", "archive", options.commit, "src"], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", earlier], input=archive, check=True)

@@ -3,6 +3,7 @@ results: results
 datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published, REL-ER-hard, JF17K-RAM]
 models: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, hype, g-mpnn, boxe, reale, rolenet, rules, hybrid]
 seeds: 3
+compare_with: reale
 
 max_epochs: null
 screen_epochs: 0

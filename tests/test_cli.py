@@ -176,3 +176,11 @@ def test_labels_stay_text_in_csv_and_exact_in_json(reale, tmp_path):
         exported.iloc[:, 1:].astype("float32").to_numpy().tolist()
         == embeddings(load(tmp_path / "run")).to_numpy().tolist()
     )
+
+
+def test_several_groups_and_the_filter_are_shown(reale, toy_folder, tmp_path):
+    reale("train", toy_folder, "--out", tmp_path, "--model", "rules")
+    _, output, errors = reale("evaluate", tmp_path, toy_folder, "--split", "valid", "--by", "arity,position", "--json")
+    result = json.loads(output)
+    assert "2, 1" in result["groups"] and "in train or valid is not a rival" in errors
+    assert sum(group["queries"] for group in result["groups"].values()) == result["queries"]

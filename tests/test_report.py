@@ -13,17 +13,17 @@ from reale.experiment.testing import overlaps
 from reale.registry import BUILT_IN_MODELS
 from reale.report import figures
 from reale.report.claims import claims
-from reale.report.formats import CutShort, Table
+from reale.report.formats import Figure, Table
 from reale.report.outcomes import Outcome, StoredRun
 from reale.report.significance import COLUMNS, holm, significance
 
 
-def compared(**reciprocals):
+def compared(chosen="reale", **reciprocals):
     """`significance` for models that give both queries of each fact the same reciprocal rank."""
     run = StoredRun(None, None, {"all": {}}, False)
     outcomes = [Outcome(Cell("table2", "data", model, "all", model, "", ""), [run], {}) for model in reciprocals]
     scores = {model: pd.DataFrame({"total": 2 * values, "arity": 2}) for model, values in reciprocals.items()}
-    return significance(outcomes, scores).set_index("model")
+    return significance(outcomes, scores, chosen).set_index("model")
 
 
 def test_an_interval_counts_facts_and_not_queries():
@@ -74,12 +74,27 @@ def test_a_claim_s_verdict(table, mrrs, p, expected):
 
 
 def test_a_figure_cut_short_has_a_dagger_and_stays_a_number_in_csv(tmp_path):
-    table = Table("Table", "Caption.", [{("", "a"): CutShort(0.25), ("", "b"): 0.5}], [[]])
+    table = Table("Table", "Caption.", [{("", "a"): Figure(0.25, is_cut_short=True), ("", "b"): 0.5}], [[]])
     table.save(tmp_path / "table.csv")
     assert pd.read_csv(tmp_path / "table.csv").to_dict("records") == [{"a": 0.25, "b": 0.5}]
     assert "| †0.250 | 0.500 |" in (tmp_path / "table.md").read_text()
     assert r"\textdagger{}0.250 & 0.500" in (tmp_path / "table.tex").read_text()
     assert "† marks" in table.html() and "†" not in table._replace(rows=[{("", "a"): 0.25}]).html()
+
+
+def test_the_best_is_bold_with_its_spread_and_a_negative_number_stays_one(tmp_path):
+    row = {("", "a"): Figure(0.25, 0.0123, is_best=True), ("", "b"): -0.04, ("", "Model"): "-2+3"}
+    (table := Table("Table", "Caption.", [row], remarks=["X: elsewhere"])).save(tmp_path / "name.csv")
+    assert pd.read_csv(tmp_path / "name.csv").to_dict("records") == [{"a": 0.25, "b": -0.04, "Model": "'-2+3"}]
+    assert "| **0.250** ±.012 |" in (tmp_path / "name.md").read_text() and "<b>0.250</b> ±.012" in table.html()
+    latex = (tmp_path / "name.tex").read_text()
+    assert all(part in latex for part in (r"\textbf{0.250} \textpm{}.012", r"\label{tab:name}", "X: elsewhere."))
+
+
+def test_any_model_can_be_tested_against_the_rest():
+    values = np.random.default_rng(0).random(900)
+    table = compared("hype", reale=values, hype=values + 0.002, boxe=values + 0.001)
+    assert table["lead"].tolist() == pytest.approx([0.002, np.nan, 0.001], nan_ok=True)
 
 
 def test_a_fact_overlaps_if_it_shares_two_entities_with_one_training_fact():

@@ -139,8 +139,25 @@ def test_a_user_s_model_and_data_join_by_config_entries(project, toy_folder):
     data = {"datasets": ["mine"], "data": {"mine": {"path": str(toy_folder / "train.txt")}}}
     project.snakemake("results/table2.csv", "results/reproduction.csv", **changes, **data)
     [row] = pd.read_csv(project.results / "table2.csv").to_dict("records")
-    assert row["Model"] == "Diagonal" and row["mine MRR"] > 0
+    assert row["Model"] == "Diagonal" and row["mine MRR"] > 0 and "reduced" not in row["note"]
+    assert "†" not in (project.results / "table2.md").read_text()
     assert set(pd.read_csv(project.results / "reproduction.csv").dropna(subset="measured")["table"]) == {"beyond"}
+
+
+def test_a_new_folder_runs_the_installed_workflow_on_a_user_s_model_and_data(tmp_path, toy_folder, reale):
+    project = Project(tmp_path / "my folder")
+    assert reale("init", project.folder)[0] == reale("init", project.folder)[0] == 0
+    (project.folder / "my_models.py").write_text(code_blocks("docs/adding-a-model.md", "python")[0])
+    models = {"models": ["my_models:Diagonal", "rules"], "grids": {"my_models:Diagonal": {"dim": 16, "epochs": 3}}}
+    data = {"datasets": ["mine"], "data": {"mine": {"path": str(toy_folder)}}}
+    assert "validation MRR" in project.snakemake("results/table2.tex", seeds=1, **models, **data)
+    assert "Rules: in the table beyond the paper" in (project.results / "table2.tex").read_text()
+    [log] = project.results.glob("runs/mine/*/*/seed0/train.log")
+    assert "epoch 3 of 3" in log.read_text()
+
+    project.append("config/config.yaml")
+    status, _, errors = reale("init", project.folder)
+    assert status and "config.yaml already exists" in errors
 
 
 def test_no_published_figure_stands_in_a_measured_cell(finished):

@@ -103,12 +103,17 @@ def ranks(
 
 
 def evaluate(
-    run: Run, data: Data | None = None, split: str = "test", *, by: Grouping | None = None, holdout: bool = True
+    run: Run,
+    data: Data | None = None,
+    split: str = "test",
+    *,
+    by: Grouping | Sequence[Grouping] | None = None,
+    holdout: bool = True,
 ) -> pd.DataFrame:
     """The metrics of `ranks`: a row called `all`, then a row for each group."""
     table = ranks(run, data, split, holdout=holdout)
-    groups = summarise_by(table, by) if by else {}
-    return pd.DataFrame([summarise(table), *groups.values()], ["all", *groups]).rename_axis(by)
+    groups, name = summarise_by(table, by) if by else {}, ",".join(by) if by and not isinstance(by, str) else by
+    return pd.DataFrame([summarise(table), *groups.values()], ["all", *groups]).rename_axis(name)
 
 
 def predict(

@@ -20,7 +20,7 @@ from reale.errors import RealeError
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMULA_START = r"^(?=[=+\-@\t\r])"
+FORMULA_START = r"^(?=[=+\-@\t\r])(?!-[0-9]+(?:\.[0-9]+)?\Z)"  # a negative number is only that
 
 
 @contextmanager

@@ -4,20 +4,23 @@ import os
 import sys
 from pathlib import Path
 
-# Jobs run this checkout's code with Snakemake's own Python, whether or not its environment is activated.
-SOURCE = Path(workflow.basedir, "src")
-sys.path.insert(0, str(SOURCE))
-for variable, folder in {"PYTHONPATH": SOURCE, "PATH": Path(sys.executable).parent}.items():
-    os.environ[variable] = os.pathsep.join(filter(None, [str(folder), os.getenv(variable)]))
+# A checkout runs its own code, and any other folder the installed package. A user's models may be in that folder.
+sys.path[:0] = [str(Path(workflow.basedir, "src")), str(Path(workflow.basedir))]
 
 from snakemake.exceptions import WorkflowError
 
 from reale.errors import RealeError
 from reale.experiment.plan import Plan
+from reale.experiment.project import PACKAGE, job_imports
 from reale.experiment.resources import memory_mb, minutes
 from reale.experiment.sources import find_source
 from reale.experiment.tables import BROKEN_DOWN, TABULATED
 from reale.files import read_json, source_digest, write_text
+
+# Jobs use Snakemake's own Python, whether or not its environment is activated. Under conda, which clears PYTHONPATH,
+# they use that environment's.
+os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+shell.prefix(f"set -euo pipefail; export PYTHONPATH={job_imports(Path(workflow.basedir))}; ")
 
 try:
     plan = Plan(config, cache=Path(".snakemake/reale-settings.json"))
@@ -29,7 +32,7 @@ DATA = f"{RESULTS}/data/{{dataset}}/{{data}}"
 TRIAL = f"{RESULTS}/runs/{{dataset}}/{{model}}/{{trial}}"
 RUN = f"{TRIAL}/seed{{seed}}"
 SEARCH = f"{RESULTS}/searches/{{dataset}}/{{model}}/{{search}}"
-REPORT_CODE = source_digest(SOURCE / "reale/report", SOURCE / "reale/experiment/tables.py")
+REPORT_CODE = source_digest(PACKAGE / "report", PACKAGE / "experiment/tables.py")
 
 
 wildcard_constraints:
@@ -122,7 +125,7 @@ def note(name, contents):
 
 def order(name, cells):
     """What an artifact is to show. It is a file, since Snakemake forgets changed parameters with `.snakemake/`."""
-    return note(f"orders/{name}", {"cells": [cell._asdict() for cell in cells], "code": REPORT_CODE})
+    return note(f"orders/{name}", {"cells": [cell._asdict() for cell in cells], "view": plan.view, "code": REPORT_CODE})
 
 
 @functools.cache

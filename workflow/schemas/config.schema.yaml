@@ -23,6 +23,7 @@ properties:
   datasets: {$ref: "#/$defs/names", minItems: 1}
   models: {$ref: "#/$defs/models", minItems: 1}
   seeds: {$ref: "#/$defs/count"}
+  compare_with: {type: string}
   max_epochs: {type: [integer, "null"], minimum: 1}
   screen_epochs: {type: integer, minimum: 0}
   screen_keep: {$ref: "#/$defs/count"}

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from reale.runs.questions import Line
     from reale.runs.run import Run
 
+FILTERS = {"train": "in train", "valid": "in train or valid", "test": "in train, valid or test"}
+FILTERS |= {"all": "in DATA or in the run's own facts"}
 NUMPY_JSON = orjson.OPT_SERIALIZE_NUMPY
 
 
@@ -97,9 +99,11 @@ def evaluate(options: Namespace) -> None:
     if options.ranks:
         write_csv(options.ranks, ranks)
     overall, groups = summarise(ranks), summarise_by(ranks, options.by) if options.by else {}
+    by, known = options.by and ",".join(options.by), FILTERS[options.split] if options.holdout else FILTERS["all"]
+    print(f"Filtered: an answer {known} is not a rival.", file=sys.stderr)
     if options.json:
-        return print_json({**overall, "by": options.by, "groups": groups} if options.by else overall)
-    table = pd.DataFrame([overall, *groups.values()], ["all", *groups]).rename_axis(columns=options.by)
+        return print_json(overall | ({"by": by, "groups": groups} if by else {}))
+    table = pd.DataFrame([overall, *groups.values()], ["all", *groups]).rename_axis(columns=by)
     print(table[[*METRICS, "mean_tie_mrr", "queries"]].to_string(float_format=FOUR_DIGITS))
 
 
@@ -177,6 +181,11 @@ def derive(options: Namespace) -> None:
     run, guarantee = reale.derive(_load(options), options.name, options.definition)
     run.save(options.out)
     print(f"{options.out}: added {options.name} (guarantee: {guarantee})")
+
+
+def init(options: Namespace) -> None:
+    print(f"{options.folder}: wrote {len(reale.init(options.folder))} files")
+    print("Try, in that folder: snakemake all --configfile config/demo.yaml")
 
 
 def doctor(options: Namespace) -> None:

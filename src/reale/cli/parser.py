@@ -8,6 +8,7 @@ from reale.registry import DEFAULT_MODEL, installed_models
 from reale.version import __version__
 
 DATA_HELP = "a folder with train, valid and test files, one file of facts, or the name of a public data set"
+GROUPS = ("arity", "relation", "position", "operation", "depth")
 SETTING_OPTIONS = {
     "epochs": "the most passes over the training facts",
     "lr": "the learning rate",
@@ -42,6 +43,12 @@ def chance(text: str) -> tuple[int, float]:
         return int(arity), float(probability)
     except ValueError:
         raise ArgumentTypeError(f"'{text}' is not ARITY:PROBABILITY, such as 3:1e-5") from None
+
+
+def groups(text: str) -> list[str]:
+    if unknown := [name for name in text.split(",") if name not in GROUPS]:
+        raise ArgumentTypeError(f"'{unknown[0]}' is not one of {', '.join(GROUPS)}")
+    return text.split(",")
 
 
 def add_file_options(parser: ArgumentParser) -> None:
@@ -138,7 +145,9 @@ def build_parser() -> ArgumentParser:
     evaluate.add_argument("data", metavar="DATA", help=DATA_HELP)
     evaluate.add_argument("--split", choices=["train", "valid", "test"], default="test")
     evaluate.add_argument("--no-holdout", dest="holdout", action="store_false", help="rank DATA whole, as new facts")
-    evaluate.add_argument("--by", choices=["arity", "relation", "position", "operation", "depth"], help="break down")
+    evaluate.add_argument(
+        "--by", metavar="GROUP[,GROUP]", type=groups, action="extend", help=f"any of {', '.join(GROUPS)}"
+    )
     evaluate.add_argument("--ranks", metavar="FILE", type=Path, help="save each query's rank as CSV")
 
     predict = add_run_command("predict", "list the likeliest answers to a query such as: sold drew '?' book")
@@ -168,6 +177,9 @@ def build_parser() -> ArgumentParser:
     derive.add_argument("name", metavar="NAME")
     derive.add_argument("definition", metavar="DEFINITION", help="such as 'renaming(sold, (1, 0, 2))'")
     derive.add_argument("--out", metavar="RUN", type=Path, required=True, help="a new folder for the larger model")
+
+    init = add_command("init", "make a folder in which snakemake runs the benchmark")
+    init.add_argument("folder", metavar="DIR", type=Path)
 
     doctor = add_command("doctor", "check each device against the plain definitions, and time it")
     doctor.add_argument("--model", metavar="KEY", action="append", help="may be repeated (default: reale and rolenet)")

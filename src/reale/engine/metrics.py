@@ -1,5 +1,7 @@
 """Metrics, as summaries of a table of ranks."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from reale.errors import RealeError
@@ -17,7 +19,10 @@ def summarise(ranks: pd.DataFrame) -> dict[str, float]:
     return summary | {"queries": len(ranks), "facts": ranks["fact"].nunique()}
 
 
-def summarise_by(ranks: pd.DataFrame, column: str) -> dict[str, dict[str, float]]:
-    if column not in ranks:
-        raise RealeError(f"cannot group by {column}. Operation and depth need the relations.csv of 'reale synthesize'")
-    return {str(group): summarise(rows) for group, rows in ranks.groupby(column)}
+def summarise_by(ranks: pd.DataFrame, by: str | Sequence[str]) -> dict[str, dict[str, float]]:
+    """With several columns, a group is named by their values, as in `sold, 2`."""
+    columns = [by] if isinstance(by, str) else list(dict.fromkeys(by))
+    if missing := [column for column in columns if column not in ranks]:
+        advice = "Operation and depth need the relations.csv of 'reale synthesize'"
+        raise RealeError(f"cannot group by {missing[0]}. {advice}")
+    return {", ".join(map(str, group)): summarise(rows) for group, rows in ranks.groupby(columns)}

@@ -1,6 +1,7 @@
 """Epochs, validation, early stopping and checkpoints, for every model and step."""
 
 import copy
+import logging
 import math
 import time
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ from reale.engine.ranking import rank
 from reale.engine.signals import Stopped, StopRequests
 from reale.errors import NonFiniteError
 from reale.models.base import Model
+
+log = logging.getLogger(__name__)
 
 
 class Session(NamedTuple):
@@ -130,6 +133,9 @@ class Training:
             valid = summarise(rank(backend_for(self.judged).scorer(), self.queries, self.bars))
         progress.history[-1] = progress.history[-1]._replace(valid_mrr=valid["mrr"])
         self.bar.set_postfix(loss=progress.history[-1].loss, valid_mrr=valid["mrr"])
+        left = (time.perf_counter() - self.began) * (self.epochs / epoch - 1)
+        line = "epoch %d of %d: loss %.4g, validation MRR %.4f, at most %.0f s left"
+        log.debug(line, epoch, self.epochs, progress.history[-1].loss, valid["mrr"], left)
         if progress.valid is None or valid["mrr"] > progress.valid["mrr"]:
             progress.valid, progress.best_epoch = valid, epoch
             self.best = {name: weights.clone() for name, weights in self.judged.state_dict().items()}

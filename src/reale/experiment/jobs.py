@@ -29,7 +29,8 @@ def data(name: str, source: str, statistics: str, like: str | None = None) -> No
         example = "JF17K" if name == "FB-AUTO" else "FB-AUTO"
         advice = f"To go on without {name}, list only the other data sets, as in --config datasets=[{example}]"
         raise RealeError(f"{error}\n{advice}") from None
-    write_json(Path(statistics), {"name": name, **describe(dataset)})
+    origin = {"is_own": True} if "path" in json.loads(source) else {}
+    write_json(Path(statistics), {"name": name, **describe(dataset), **origin})
 
 
 def train(statistics: str, searches: str, marker: str, model: str, settings: str, seed: str, threads: str) -> None:
@@ -43,10 +44,14 @@ def train(statistics: str, searches: str, marker: str, model: str, settings: str
     use_threads(int(threads))
     dataset = load_data(Path(statistics).parent)
     identity = trainer.identify(dataset, model, json.loads(settings), int(seed))
+    logging.getLogger("reale.engine.training").setLevel(logging.DEBUG)  # a line for each validation
+    log.info("training %s with seed %s and %s", model, seed, settings)
     with placed(trainer.needed_on_a_card(dataset, identity)) as device:
         record = trainer.train(dataset, folder, identity, device)
     if record.failure:
         log.warning("this trial failed, and will not be selected: %s", record.failure)
+    result = f"validation MRR {record.valid['mrr']:.3f}" if record.valid else record.failure or "no validation"
+    _announce(folder, f"{result} in {record.total_seconds:.0f} s")
     drop_beaten_weights(folder.parent.parent, read_json(Path(searches)))
 
 
@@ -72,7 +77,8 @@ def test(statistics: str, model: str, threads: str, *markers: str) -> None:
         dataset = load_data(Path(statistics).parent)
         with placed(needed_on_a_card(dataset, Record.load(folders[0]).identity)) as device:
             for folder in folders:
-                write_json(folder / TEST_FILE, test_run(dataset, folder, model, device))
+                write_json(folder / TEST_FILE, metrics := test_run(dataset, folder, model, device))
+                log.info("%s: %s", folder, f"test MRR {metrics['all']['mrr']:.3f}" if metrics else "failed")
 
 
 def theorems(statistics: str, *markers: str) -> None:
@@ -93,6 +99,12 @@ def conclude(result: str, statistics: str, selection: str, *markers: str) -> Non
     runs = [f"{folder.parent.name}/{folder.name}" for folder in folders]
     contents = {**read_json(Path(selection)), "runs": runs, "statistics": read_json(Path(statistics))}
     write_json(Path(result), {"format_version": FORMAT_VERSION, **contents})
+
+
+def _announce(run: Path, result: str) -> None:
+    """In the job's log, and where Snakemake was started."""
+    log.info("%s", result)
+    print(f"{' '.join(run.parts[-4:])}: {result}", flush=True)
 
 
 def _lacking(name: str, markers: tuple[str, ...]) -> list[Path]:

@@ -14,7 +14,7 @@ from reale.errors import RealeError
 from reale.experiment.tables import TABLES, WINDOW_COUNT, Request, datasets_of_kind
 from reale.experiment.trials import Trials, Values
 from reale.files import digest, read_json
-from reale.registry import model_reference
+from reale.registry import model_reference, model_title
 
 BUDGET = ("seeds", "max_epochs", "screen_epochs", "screen_keep", "screen_each")
 
@@ -76,6 +76,8 @@ class Plan:
             raise RealeError.unknown("table", unknown[0], TABLES)
         if missing := [model for model in config["models"] if model not in config["grids"]]:
             raise RealeError(f"model '{missing[0]}' needs an entry under 'grids'")
+        if (chosen := config.get("compare_with", "reale")) not in ["reale", *config["models"]]:
+            raise RealeError(f"compare_with is '{chosen}', which is not among 'models'")
         self.names = Trials(config, cache)
         self.cells = [
             self._cell(name, request)
@@ -84,6 +86,21 @@ class Plan:
             if set(request[:3]).isdisjoint(config["left_out"].get(name, []))
         ]
         self.names.save()
+
+    @property
+    def view(self) -> dict[str, Any]:
+        """What the report needs besides the cells."""
+        remarks = {table: self._absences(table) for table in TABLES if TABLES[table].compares_models}
+        return {"compare_with": self.config.get("compare_with", "reale"), "remarks": remarks}
+
+    def _absences(self, table: str) -> list[str]:
+        shown, absent = {cell.model for cell in self.cells if cell.table == table}, dict[str, list[str]]()
+        for model in self.config["models"]:
+            if model in self.config["left_out"].get(table, []):
+                absent.setdefault("left out of this table by the config", []).append(model_title(model))
+            elif model not in shown and any(row["model"] == model for row in self.config["beyond"].values()):
+                absent.setdefault("in the table beyond the paper", []).append(model_title(model))
+        return [f"{', '.join(models)}: {reason}" for reason, models in absent.items()]
 
     def _cell(self, table: str, request: Request) -> Cell:
         dataset, model, group, fixed = request

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from reale.experiment.tables import TABLES
+from reale.registry import model_title
 from reale.report.claims import CLOSE
 from reale.report.formats import Table, under
 from reale.report.measurements import KEYS, published_figures
@@ -24,7 +25,7 @@ def beside_published(measured: pd.DataFrame) -> list[Table]:
         for (model, group), part in in_paper_order(block).groupby(["model", "group"], sort=False):
             row: dict[tuple[str, str], object] = {("", "Model"): row_title(name, model, group)}
             for cell in part.itertuples():
-                row[cell.dataset, "measured"] = figure_of(cell)
+                row[cell.dataset, "measured"] = figure_of(cell, has_spread=False)
                 row[cell.dataset, "published"] = cell.published
                 row[cell.dataset, ""] = "▼" * (round(cell.published - cell.measured, 3) > CLOSE)
             rows.append(row)
@@ -32,7 +33,7 @@ def beside_published(measured: pd.DataFrame) -> list[Table]:
     return tables
 
 
-def significance_table(tests: pd.DataFrame, measured: pd.DataFrame) -> Table:
+def significance_table(tests: pd.DataFrame, measured: pd.DataFrame, chosen: str) -> Table:
     spread = measured.loc[measured["metric"] == "mrr", [*KEYS[:-1], "std", "seeds"]]
     ordered = in_paper_order(tests.merge(spread)).sort_values(["table", "dataset"], kind="stable")
     rows = []
@@ -41,7 +42,7 @@ def significance_table(tests: pd.DataFrame, measured: pd.DataFrame) -> Table:
         place |= {"Model": row_title(row.table, row.model, row.group), "Seeds": row.seeds}
         mrr = {"mean": row.mrr, "std": row.std, "low": row.low, "high": row.high}
         lead = {"mean": row.lead, "low": row.lead_low, "high": row.lead_high, "p": row.p}
-        rows.append(under("", place) | under("MRR", mrr) | under("ReAlE's lead", lead))
+        rows.append(under("", place) | under("MRR", mrr) | under(f"{model_title(chosen)}'s lead", lead))
     caption = (
         f"Test MRR with its standard deviation over seeds, and {1 - LEVEL:.0%} intervals from {RESAMPLES:,} resamples "
         "of the test facts. The paired test is two-sided, with Holm's correction within a table and data set."

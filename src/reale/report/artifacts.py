@@ -18,6 +18,8 @@ from reale.report.outcomes import Outcome
 from reale.report.significance import fact_scores, significance
 from reale.runs.records import THEOREMS_FILE
 
+type Remarks = dict[str, list[str]]  # by table
+
 PRECISION = "%.6g"
 NAMES = (*TABULATED, "figure3", "appendix_c3", "reproduction", "report")
 COMPARISON_COLUMNS = {
@@ -29,7 +31,10 @@ COMPARISON_COLUMNS = {
 class Artifacts:
     """Matplotlib takes half a second to import, so only the methods that draw do."""
 
-    def __init__(self, folder: Path, outcomes: Sequence[Outcome]) -> None:
+    def __init__(
+        self, folder: Path, outcomes: Sequence[Outcome], compare_with: str = "reale", remarks: Remarks | None = None
+    ) -> None:
+        self.compare_with, self.remarks = compare_with, remarks or {}
         self.folder, self.outcomes, self.measured = folder, outcomes, measurements(outcomes)
 
     def write(self, name: str) -> None:
@@ -42,7 +47,8 @@ class Artifacts:
         return self.measured[self.measured["table"] == table]
 
     def table(self, name: str) -> Table:
-        return tables.lay_out(name, self.rows_of(name))
+        table = tables.lay_out(name, self.rows_of(name))
+        return table._replace(remarks=[*table.remarks, *self.remarks.get(name, [])])
 
     def dataset_table(self) -> Table:
         real = [outcome for outcome in self.outcomes if outcome.cell.table == "table2" and outcome.runs]
@@ -97,14 +103,15 @@ class Artifacts:
         searches = {outcome.cell.search: outcome for outcome in self.outcomes if outcome.tested}
         scores = {search: fact_scores(outcome) for search, outcome in searches.items()}
         tests, headliners = significance(self.outcomes, scores), self.headliners()
-        intervals = analysis.significance_table(tests, self.measured)
+        chosen = tests if self.compare_with == "reale" else significance(self.outcomes, scores, self.compare_with)
+        intervals = analysis.significance_table(chosen, self.measured, self.compare_with)
         verdicts = claims(self.measured, tests, self.comparisons["renamings"])
         tradeoff, curve = figures.draw_tradeoff(headliners), figures.window_curve(self.rows_of("figure3"))
         intervals.save(self.folder / "significance.csv")
         verdicts.save(self.folder / "claims.csv")
         figures.save_figure(tradeoff, self.folder / "tradeoff")
 
-        beyond = tables.lay_out("beyond", self.rows_of("beyond").query("metric == 'mrr'"))  # four are too wide
+        beyond = self.table("beyond")
         papers = (self.table(name) for name in TABULATED if name != "beyond")
         all_tables = [self.dataset_table(), *papers, self.appendix_c3()]
         windows = "Figure 3. With several seeds, bars show one standard deviation.", figures.draw_window_curve(curve)

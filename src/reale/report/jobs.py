@@ -1,6 +1,7 @@
 """The workflow's rendering jobs. An order is a JSON file that lists an artifact's cells."""
 
 from pathlib import Path
+from typing import Any
 
 from reale.files import read_json, write_json
 from reale.report import artifacts, tables
@@ -15,24 +16,27 @@ def dataset_table(csv: str, *statistics: str) -> None:
 
 
 def artifact(output: str, order: str) -> None:
-    folder = Path(output).parent
-    artifacts.Artifacts(folder, load_outcomes(folder, read_json(Path(order))["cells"])).write(Path(output).stem)
+    _artifacts(Path(output).parent, read_json(Path(order))).write(Path(output).stem)
 
 
 def snapshot(results: str, order: str) -> None:
     """Store the plan's cells, so that the folder can be rendered whatever becomes of the config and the models."""
-    cells = read_json(Path(order))["cells"]
-    write_json(Path(results, CELLS_FILE), {"format_version": FORMAT_VERSION, "cells": cells})
+    contents = {key: value for key, value in read_json(Path(order)).items() if key != "code"}
+    write_json(Path(results, CELLS_FILE), {"format_version": FORMAT_VERSION, **contents})
     render(results)
 
 
 def render(results: str) -> None:
     """Every artifact of a snapshot, from its records alone."""
     folder = Path(results)
-    everything = artifacts.Artifacts(folder, load_outcomes(folder, read_versioned(folder / CELLS_FILE)["cells"]))
+    everything = _artifacts(folder, read_versioned(folder / CELLS_FILE))
     # Without their orders, the workflow does not mistake these tables, which may have gaps, for finished ones.
     for order in folder.glob(".plan/orders/*.json"):
         order.unlink()
     everything.dataset_table().save(folder / "table1.csv")
     for name in artifacts.NAMES:
         everything.write(name)
+
+
+def _artifacts(folder: Path, order: dict[str, Any]) -> artifacts.Artifacts:
+    return artifacts.Artifacts(folder, load_outcomes(folder, order["cells"]), **order.get("view", {}))

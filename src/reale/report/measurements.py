@@ -40,8 +40,8 @@ def _measure(outcome: Outcome) -> Iterator[dict[str, Any]]:
                 "seeds": len(values),
                 "facts": tests[0][group]["facts"] if tests else None,
                 "ceiling": outcome.statistics.get("ceiling", {}).get(group),
-                "is_cut_short": any(run.record.is_cut_short for run in outcome.tested),
-                "is_reduced": any(run.record.reduced_budget for run in outcome.runs),
+                "is_cut_short": outcome.has_published_budget and any(run.record.is_cut_short for run in outcome.tested),
+                "is_reduced": outcome.has_published_budget and any(run.record.reduced_budget for run in outcome.runs),
                 "note": _note(outcome),
             }
 
@@ -50,8 +50,8 @@ def _note(outcome: Outcome) -> str:
     cell, tested = outcome.cell, outcome.tested
     if not outcome.runs:
         return "; ".join(filter(None, ["not measured: its runs have not finished", cell.remark]))
-    notes = [cell.note, cell.remark]
-    if tested and (shortfalls := tested[0].record.reduced_budget):
+    notes = [cell.note if outcome.has_published_budget else cell.note.replace("reduced budget: ", ""), cell.remark]
+    if tested and outcome.has_published_budget and (shortfalls := tested[0].record.reduced_budget):
         notes.append(f"reduced budget: {', '.join(shortfalls)}")
     if failed := sum(run.has_failed for run in outcome.runs):
         notes.append(f"{'' if tested else 'not measured: '}{failed} of {len(outcome.runs)} runs gave non-finite scores")

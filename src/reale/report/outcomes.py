@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from reale.experiment.plan import Cell
 from reale.files import read_json
+from reale.registry import BUILT_IN_MODELS
 from reale.runs.migration import read_versioned
 from reale.runs.records import TEST_FILE, Record
 
@@ -25,6 +26,11 @@ class Outcome(NamedTuple):
     @property
     def tested(self) -> list[StoredRun]:
         return [run for run in self.runs if run.test]
+
+    @property
+    def has_published_budget(self) -> bool:
+        """A user's own model or data has none to fall short of."""
+        return self.cell.model in BUILT_IN_MODELS and not self.statistics.get("is_own")
 
 
 def load_outcomes(results: Path, cells: Sequence[Mapping[str, str]]) -> list[Outcome]:

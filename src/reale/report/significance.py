@@ -1,4 +1,4 @@
-"""Bootstrap intervals for each MRR, and paired tests against ReAlE.
+"""Bootstrap intervals for each MRR, and paired tests against a chosen model.
 
 A test fact's queries are not independent, so facts are resampled, and every model sees the same resamples. Reciprocal
 ranks are first averaged over seeds, so an interval covers the choice of test facts, and not the seeds' spread.
@@ -46,18 +46,18 @@ def holm(p: pd.Series) -> pd.Series:
     return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(p.index)
 
 
-def significance(outcomes: Sequence[Outcome], scores: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """A row for each measured cell, given each search's `fact_scores`. `lead` is ReAlE's MRR minus the row's."""
+def significance(outcomes: Sequence[Outcome], scores: dict[str, pd.DataFrame], chosen: str = "reale") -> pd.DataFrame:
+    """A row for each measured cell, given each search's `fact_scores`. `lead` is `chosen`'s MRR less its own."""
     rows, measured = [], [outcome.cell for outcome in outcomes if outcome.tested]
     for dataset in dict.fromkeys(cell.dataset for cell in measured):
         cells = [cell for cell in measured if cell.dataset == dataset]
         shared = pd.concat([scores[cell.search] for cell in cells], axis=1, join="inner")
         totals, arity = shared[["total"]].to_numpy(), shared[["arity"]].to_numpy(float)[:, 0]
         mrrs, resamples = totals.sum(0) / arity.sum(), resampled_mrrs(totals, arity)
-        reale = {cell.table: index for index, cell in enumerate(cells) if cell.model == "reale"}
+        own = {c.table: index for index, c in enumerate(cells) if c.model == chosen and c.group in ("all", chosen)}
         for index, cell in enumerate(cells):
             row = [cell.table, dataset, cell.model, cell.group, mrrs[index], *_interval(resamples[:, index])]
-            if TABLES[cell.table].compares_models and (other := reale.get(cell.table, index)) != index:
+            if TABLES[cell.table].compares_models and (other := own.get(cell.table, own.get("beyond", index))) != index:
                 leads = resamples[:, other] - resamples[:, index]
                 p = min(1, 2 * (1 + min((leads <= 0).sum(), (leads >= 0).sum())) / (1 + RESAMPLES))
                 row += [mrrs[other] - mrrs[index], *_interval(leads), p]

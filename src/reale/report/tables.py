@@ -1,5 +1,6 @@
 """The paper's tables, as views of the measurements."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 from typing import Any
@@ -8,7 +9,7 @@ import pandas as pd
 
 from reale.experiment.tables import TABLES
 from reale.registry import PAPER_MODELS, model_title
-from reale.report.formats import CutShort, Table, under
+from reale.report.formats import Figure, Table, under
 from reale.report.measurements import published_figures
 
 METRIC_TITLES = {"mrr": "MRR", "hits@1": "Hit@1", "hits@3": "Hit@3", "hits@10": "Hit@10"}
@@ -36,7 +37,11 @@ def row_title(table: str, model: str, group: str) -> str:
 
 def lay_out(name: str, measured: pd.DataFrame) -> Table:
     layouts = {"metrics": _metrics, "metrics and published": _metrics_and_published, "breakdown": _breakdown}
-    return layouts[TABLES[name].layout](name, measured)
+    rivals = ["dataset", "metric", *["group"] * (TABLES[name].layout == "breakdown")]
+    shown = measured["measured"].round(3)
+    by_rivals = shown.groupby([measured[key] for key in rivals])
+    is_best = (shown == by_rivals.transform("max")) & (by_rivals.transform("count") > 1)
+    return layouts[TABLES[name].layout](name, measured.assign(is_best=is_best))
 
 
 def _metrics(name: str, measured: pd.DataFrame) -> Table:
@@ -49,17 +54,28 @@ def _metrics(name: str, measured: pd.DataFrame) -> Table:
 
 
 def _metrics_and_published(name: str, measured: pd.DataFrame) -> Table:
-    """Published figures get rows of their own, which say so."""
+    """A block for each data set. Published figures get rows of their own, which say so."""
     published = published_figures()
     is_reale = (published["model"] == "reale") & published["table"].isin(["table2", "table3"])
-    later = published[is_reale | (published["table"] == "later")]
-    later = later.merge(measured[["dataset", "metric"]].drop_duplicates()).query("group == 'all'")
-    table = _metrics(name, measured)
-    for model, part in later.groupby("model", sort=False):
-        values = {(row.dataset, METRIC_TITLES[row.metric]): row.published for row in part.itertuples()}
-        table.rows.append({("", "Model"): f"{LATER_TITLES.get(model) or model_title(model)} (published)", **values})
-        table = table._replace(notes=[*table.notes, []])
-    return table
+    later = published[is_reale | (published["table"] == "later")].query("group == 'all'")
+    rows, notes, unmeasured = [], [], dict[str, list[str]]()
+    for dataset, block in measured.groupby("dataset", sort=False):
+        for (model, group), part in block.groupby(["model", "group"], sort=False):
+            title, note = row_title(name, model, group), describe_runs(part.iloc[0])
+            if part["measured"].count():
+                figures = {METRIC_TITLES[row.metric]: figure_of(row) for row in part.itertuples()}
+                rows.append(under("", {"Dataset": dataset, "Model": title, **figures}))
+                notes.append([note])
+            else:
+                unmeasured.setdefault(f"on {dataset}: {note}", []).append(title)
+        for model, part in later[later["dataset"] == dataset].groupby("model", sort=False):
+            if block["measured"].count():
+                title = f"{LATER_TITLES.get(model) or model_title(model)} (published)"
+                values = {METRIC_TITLES[row.metric]: row.published for row in part.itertuples()}
+                rows.append(under("", {"Dataset": dataset, "Model": title, **values}))
+                notes.append([])
+    remarks = [f"{', '.join(titles)} {note}" for note, titles in unmeasured.items()]
+    return Table(TABLES[name].title, TABLES[name].caption, rows, notes, remarks)
 
 
 def _breakdown(name: str, measured: pd.DataFrame) -> Table:
@@ -108,8 +124,8 @@ def in_paper_order(measured: pd.DataFrame) -> pd.DataFrame:
     return measured.sort_values("model", key=lambda keys: keys.map(places), kind="stable")
 
 
-def figure_of(row: Any) -> float:
-    return (CutShort if row.is_cut_short else float)(row.measured)
+def figure_of(row: Any, has_spread: bool = True) -> Figure:
+    return Figure(row.measured, row.std if has_spread else math.nan, row.is_cut_short, getattr(row, "is_best", False))
 
 
 def describe_runs(row: Any) -> str:
