@@ -48,6 +48,19 @@ grids:
   rules: {}
   hybrid: {}
 
+retune:
+  trials: 24
+  trials_for: {}
+  epochs: [10, 30, 90, 270]
+  space:
+    lr_factor: [0.2, 8]
+    dim: [50, 100, 200, 400]
+    dropout: [0, 0.5]
+    norm_penalty: [0.001, 0.2]
+    negatives: [2, 50]
+    margin: [0.5, 16]
+    loss: [softmax, logistic, hinge, shared_softmax, full_softmax]
+
 overrides: []
 last_overrides: []
 
@@ -55,6 +68,7 @@ left_out:
   table3: &not_in_table3 [m-distmult, m-cp, rae, nalp, getd, hsimple, g-mpnn]
   table3_hard: *not_in_table3
   beyond: [REL-ER]
+  retuned: [M-FB15K]
   table4: [rae, nalp, boxe]
 small_sampling: {negatives: 10, batch_size: 128}
 algebra_datasets: [REL-ER, REL-ER-published]

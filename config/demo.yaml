@@ -41,8 +41,12 @@ grids:
   rolenet: {dim: 64, epochs: 15}
   hybrid: {dim: 64, epochs: 15}
 
+retune: {trials: 2, epochs: [2, 6], space: {dim: [64]}}
+
 algebra_datasets: [demo-algebra]
-left_out: {beyond: [demo-algebra, demo-hard]}
+left_out:
+  beyond: [demo-algebra, demo-hard]
+  retuned: [m-distmult, m-cp, m-transh, rae, nalp, getd, hype, g-mpnn, boxe, rolenet]
 hard_datasets: [demo-hard]
 ablation_dataset: demo
 window_counts: [1, 4, 16, 32]

@@ -1,5 +1,6 @@
 # One trial for each cell: the winner of its search in reference.yaml, with the same cap on its epochs.
 datasets: [JF17K, FB-AUTO, REL-ER, REL-ER-published, REL-ER-hard, JF17K-RAM]
+retune: {trials: 0}
 
 grids:
   reale: {lr: 0.2, window: 2, input_dropout: 0, sampling: [{negatives: 10, batch_size: 128}]}

@@ -1,7 +1,6 @@
 name: reale
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.14
   - pip

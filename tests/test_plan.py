@@ -122,3 +122,18 @@ def test_screening_can_keep_the_best_for_each_value_of_a_setting(config, tmp_pat
 def test_mistakes_are_named(config, change, message):
     with pytest.raises(RealeError, match=message):
         Plan(config | change)
+
+
+def test_equal_tuning_gives_each_model_the_same_points_and_every_loss_that_it_supports(config):
+    config |= {"models": ["reale", "hype", "rolenet", "hybrid"], "datasets": ["FB-AUTO"]}
+    plan = Plan(config)
+    searches = {cell.model: plan.searches[cell.search] for cell in plan.cells if cell.table == "retuned"}
+    tried = {model: [plan.trials[trial] for trial in search.trials] for model, search in searches.items()}
+    assert {model: len({trial["loss"] for trial in own}) for model, own in tried.items()} == {
+        "reale": 3,
+        "hype": 5,
+        "rolenet": 2,
+    }
+    assert [trial["dim"] for trial in tried["reale"]] == [trial["dim"] for trial in tried["hype"]]
+    assert [trial["input_dropout"] for trial in tried["reale"]] == [trial["dropout"] for trial in tried["hype"]]
+    assert [len(tried["hype"]), *map(searches["hype"].kept_after, range(3))] == [24, 8, 3, 1]

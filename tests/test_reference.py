@@ -44,7 +44,7 @@ def test_the_tuned_config_has_one_trial_for_each_cell_and_it_is_the_recorded_win
     assert {len(search) for search in trials.values()} == {1}
 
     outcomes = load_outcomes(REFERENCE, json.loads((REFERENCE / "cells.json").read_text())["cells"])
-    measured = [outcome for outcome in outcomes if outcome.tested]
+    measured = [outcome for outcome in outcomes if outcome.tested and outcome.cell.table != "retuned"]
     assert measured
     for outcome in measured:
         assert trials[outcome.cell[:4]] == [outcome.tested[0].folder.parent.name], outcome.cell
@@ -59,7 +59,7 @@ def test_the_reference_config_finds_every_run_and_search_whichever_release_named
 
 def test_the_uncapped_config_cuts_no_run_short():
     plan = plan_for("reference", "uncapped")
-    for cell in plan.cells:
+    for cell in (cell for cell in plan.cells if cell.table != "retuned"):
         search, settings = plan.searches[cell.search], model_class(cell.model).Settings
         steps = [settings.restore(plan.trials[trial]).training for trial in search.trials]
         assert search.seeds == 3 and not any(one.is_cut_short(one.epochs) for one in steps if one), cell
@@ -70,7 +70,12 @@ def recorded_winners():
     winners = {}
     for outcome in load_outcomes(REFERENCE, json.loads((REFERENCE / "cells.json").read_text())["cells"]):
         table, dataset, model, group = outcome.cell[:4]
-        if outcome.tested and dataset in public.FILES and table != "table4" and group in ("all", model):
+        if (
+            outcome.tested
+            and dataset in public.FILES
+            and table not in ("table4", "retuned")
+            and group in ("all", model)
+        ):
             identity, settings = outcome.tested[0].record.identity, model_class(model).Settings
             defaults, won = settings().resolved(), settings.restore(identity.settings).resolved()
             models = winners.setdefault(identity.data_hash, {"name": dataset, "models": {}})["models"]

@@ -12,7 +12,7 @@ from reale.experiment.plan import Cell
 from reale.experiment.testing import overlaps
 from reale.registry import BUILT_IN_MODELS
 from reale.report import figures
-from reale.report.claims import claims
+from reale.report.claims import claims, order_after_retuning
 from reale.report.formats import Figure, Table
 from reale.report.outcomes import Outcome, StoredRun
 from reale.report.significance import COLUMNS, holm, significance
@@ -95,6 +95,13 @@ def test_any_model_can_be_tested_against_the_rest():
     values = np.random.default_rng(0).random(900)
     table = compared("hype", reale=values, hype=values + 0.002, boxe=values + 0.001)
     assert table["lead"].tolist() == pytest.approx([0.002, np.nan, 0.001], nan_ok=True)
+
+
+@pytest.mark.parametrize(("reale", "words"), [(0.9, "order survives: 3 of 3"), (0.75, "does not survive: 2 of 3")])
+def test_the_paper_s_order_is_judged_by_pairs(reale, words):
+    measured = pd.DataFrame({"model": ["reale", "hype", "m-cp", "own:Model"], "measured": [reale, 0.8, 0.7, 1]})
+    [sentence] = order_after_retuning(measured.assign(dataset="FB-AUTO", metric="mrr"))
+    assert words in sentence
 
 
 def test_a_fact_overlaps_if_it_shares_two_entities_with_one_training_fact():

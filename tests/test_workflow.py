@@ -21,6 +21,7 @@ CONFIG = {
     "hard_datasets": [],
     "models": ["reale"],
     "seeds": 2,
+    "retune": {"trials": 0},
     "data": {"real": TINY | {"seed": 3}, "algebra": {"like": "real", "elementary": 4, "derived": 14}},
     "grids": {"reale": {"lr": [0.01, 0.2], "window": 2, "sampling": [{}], "input_dropout": 0, "dim": 40, "epochs": 20}},
     "overrides": [{"table": "table2", "grid": {"negatives": 10, "batch_size": 128}}],
@@ -158,6 +159,19 @@ def test_a_new_folder_runs_the_installed_workflow_on_a_user_s_model_and_data(tmp
     project.append("config/config.yaml")
     status, _, errors = reale("init", project.folder)
     assert status and "config.yaml already exists" in errors
+
+
+def test_equal_tuning_halves_on_validation_and_needs_no_grid(project):
+    (project.folder / "my_models.py").write_text(code_blocks("docs/adding-a-model.md", "python")[0])
+    retune = {"trials": 6, "epochs": [1, 2, 4], "space": {"dim": [16]}}
+    project.snakemake("results/retuned.csv", models=["my_models:Diagonal"], retune=retune, seeds=1)
+    records = [json.loads(path.read_text()) for path in project.results.glob("runs/real/my_models*/*/*/record.json")]
+    runs = pd.DataFrame([record["identity"]["settings"] | record["valid"] for record in records])
+    first, second, last = (rung.sort_values("mrr")["lr"].tolist() for _, rung in runs.groupby("epochs"))
+    assert (len(first), set(second), last) == (6, set(first[-2:]), second[-1:])
+    assert len(list(project.results.glob("runs/real/my_models*/*/*/weights.safetensors"))) == 1
+    [row] = pd.read_csv(project.results / "retuned.csv").to_dict("records")
+    assert row["real MRR"] > 0 and "best of 6 trials, at 1, 2, 4 epochs" in row["note"]
 
 
 def test_no_published_figure_stands_in_a_measured_cell(finished):

@@ -43,6 +43,7 @@ wildcard_constraints:
     search="[0-9a-f]+",
     seed="[0-9]+",
     seeds="[0-9]+",
+    rung="[0-9]+",
     table="|".join(TABULATED),
 
 
@@ -79,12 +80,31 @@ def screening_runs(wildcards):
     return run_files(wildcards, plan.searches[wildcards.search].screening, "trained")
 
 
+def survivors(wildcards, rung):
+    """The numbers of the trials that reach this rung."""
+    numbers = range(len(plan.searches[wildcards.search].trials))
+    for earlier in range(rung):
+        kept = read_json(Path(checkpoints.halve.get(**dict(wildcards) | {"rung": earlier}).output[0]))
+        numbers = [numbers[index] for index in kept]
+    return numbers
+
+
+def rung_runs(wildcards, rung):
+    trials = plan.searches[wildcards.search].rungs[rung]
+    return run_files(wildcards, [trials[number] for number in survivors(wildcards, rung)], "trained")
+
+
+def short_runs(wildcards):
+    rungs = range(len(plan.searches[wildcards.search].rungs))
+    return screening_runs(wildcards) + [run for rung in rungs for run in rung_runs(wildcards, rung)]
+
+
 def trial_runs(wildcards):
     search = plan.searches[wildcards.search]
-    trials = search.trials
+    numbers = survivors(wildcards, len(search.rungs))
     if search.screening:
-        trials = [trials[index] for index in read_json(Path(checkpoints.screen.get(**wildcards).output[0]))]
-    return run_files(wildcards, trials, "trained")
+        numbers = read_json(Path(checkpoints.screen.get(**wildcards).output[0]))
+    return run_files(wildcards, [search.trials[number] for number in numbers], "trained")
 
 
 def winner(wildcards):

@@ -37,6 +37,23 @@ checkpoint screen:
         " 2> {log:q}"
 
 
+checkpoint halve:
+    input:
+        runs=lambda wildcards: rung_runs(wildcards, int(wildcards.rung)),
+    output:
+        kept=f"{SEARCH}/rung{{rung}}.json",
+    log:
+        f"{SEARCH}/rung{{rung}}.log",
+    localrule: True
+    conda:
+        "../../envs/reale.yaml"
+    params:
+        heats=lambda _, input: json.dumps([list(range(len(input.runs)))]),
+        keep=lambda wildcards: plan.searches[wildcards.search].kept_after(int(wildcards.rung)),
+    shell:
+        "python -m reale.experiment screen {output.kept:q} {params.heats:q} {params.keep} {input.runs:q} 2> {log:q}"
+
+
 checkpoint select:
     input:
         runs=trial_runs,
@@ -72,7 +89,7 @@ rule conclude:
     input:
         data=run_data,
         selection=rules.select.output.selection,
-        screened=screening_runs,
+        screened=short_runs,
         trials=trial_runs,
         seeds=winner_runs,
         tested=winner_marker("tested"),

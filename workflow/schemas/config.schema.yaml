@@ -10,6 +10,7 @@ $defs:
   table: {type: string}
   count: {type: integer, minimum: 1}
   value: {type: [number, string, boolean]}
+  range: {type: array, minItems: 2, maxItems: 2, items: {type: number, exclusiveMinimum: 0}}
   settings: {type: object, additionalProperties: {$ref: "#/$defs/value"}}
   grid:
     type: object
@@ -69,6 +70,24 @@ properties:
   grids:
     type: object
     additionalProperties: {$ref: "#/$defs/grid"}
+  retune:
+    type: object
+    additionalProperties: false
+    properties:
+      trials: {type: integer, minimum: 0, maximum: 10000}
+      trials_for: {type: object, additionalProperties: {$ref: "#/$defs/count", maximum: 10000}}
+      epochs: {type: array, minItems: 1, items: {$ref: "#/$defs/count"}}
+      space:
+        type: object
+        additionalProperties: false
+        properties:
+          lr_factor: {$ref: "#/$defs/range"}
+          dim: {type: array, minItems: 1, items: {$ref: "#/$defs/count"}}
+          dropout: {type: array, minItems: 2, maxItems: 2, items: {type: number, minimum: 0, maximum: 0.95}}
+          norm_penalty: {$ref: "#/$defs/range"}
+          negatives: {$ref: "#/$defs/range"}
+          margin: {$ref: "#/$defs/range"}
+          loss: {type: array, minItems: 1, items: {type: string}}
   overrides:
     type: array
     items:

@@ -13,12 +13,19 @@ from reale.models.dot_product import DotProductModel
 from reale.settings import POOLED_LOSSES, Settings
 
 
-def check_loss(model: type[Model], settings: Settings) -> None:
-    name, is_pooled = model.__name__, settings.loss in POOLED_LOSSES
+def loss_fault(model: type[Model], loss: str) -> str | None:
+    """Why this model cannot be trained with this loss, if it cannot."""
+    name, is_pooled = model.__name__, loss in POOLED_LOSSES
     if is_pooled and not (issubclass(model, DotProductModel) and is_up_to_date(model, "fold")):
-        raise RealeError(f"loss={settings.loss} needs a dot product, but {name} has no fold to match its score")
+        return f"loss={loss} needs a dot product, but {name} has no fold to match its score"
     if getattr(model, "scores_queries", False) and not is_pooled:
-        raise RealeError(f"{name} scores queries, so its loss must be {' or '.join(POOLED_LOSSES)}")
+        return f"{name} scores queries, so its loss must be {' or '.join(POOLED_LOSSES)}"
+    return None
+
+
+def check_loss(model: type[Model], settings: Settings) -> None:
+    if fault := loss_fault(model, settings.loss):
+        raise RealeError(fault)
 
 
 def fact_losses(backend: Backend, batch: Batch) -> Tensor:

@@ -5,13 +5,14 @@ tables, and is repeated only when it would come out differently. Every job reads
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from reale.errors import RealeError
-from reale.experiment.tables import TABLES, WINDOW_COUNT, Request, datasets_of_kind
+from reale.experiment.retuning import SURVIVING_SHARE
+from reale.experiment.tables import RETUNED, TABLES, WINDOW_COUNT, Request, datasets_of_kind
 from reale.experiment.trials import Trials, Values
 from reale.files import digest, read_json
 from reale.registry import model_reference, model_title
@@ -25,6 +26,14 @@ class Search(NamedTuple):
     heats: list[list[int]]  # of the screening runs, those that compete with each other
     keep: int  # how many of each heat go on
     seeds: int
+    rungs: Sequence[list[str]] = ()  # in place of screening: ever longer runs of each trial, of which ever fewer go on
+
+    @property
+    def name(self) -> str:
+        return digest(self if self.rungs else self[:-1])
+
+    def kept_after(self, rung: int) -> int:
+        return max(1, round(len(self.trials) * SURVIVING_SHARE ** (rung + 1)))
 
 
 class Cell(NamedTuple):
@@ -74,13 +83,11 @@ class Plan:
             model_reference(key)
         if unknown := [name for name in [*config["left_out"], *overridden("table")] if name not in TABLES]:
             raise RealeError.unknown("table", unknown[0], TABLES)
-        if missing := [model for model in config["models"] if model not in config["grids"]]:
-            raise RealeError(f"model '{missing[0]}' needs an entry under 'grids'")
         if (chosen := config.get("compare_with", "reale")) not in ["reale", *config["models"]]:
             raise RealeError(f"compare_with is '{chosen}', which is not among 'models'")
         self.names = Trials(config, cache)
         self.cells = [
-            self._cell(name, request)
+            self._retuned_cell(request) if name == RETUNED else self._cell(name, request)
             for name, table in TABLES.items()
             for request in table.requests(config)
             if set(request[:3]).isdisjoint(config["left_out"].get(name, []))
@@ -105,7 +112,7 @@ class Plan:
     def _cell(self, table: str, request: Request) -> Cell:
         dataset, model, group, fixed = request
         place = {"table": table, "dataset": dataset, "model": model, "group": group}
-        grid, budget = dict(self.config["grids"][model]), {key: self.config[key] for key in BUDGET}
+        grid, budget = dict(self.config["grids"].get(model, {})), {key: self.config[key] for key in BUDGET}
         remark = ""
         for override in self.overrides:
             if all(value in map(str, _listed(override.get(key, value))) for key, value in place.items()):
@@ -134,9 +141,27 @@ class Plan:
             search = search._replace(screening=screening, heats=list(heats.values()), keep=keep)
             kept = f"{keep} for each {each}" if len(heats) > 1 else keep
             note += f"; reduced budget: only {kept} went on after {epochs} epochs"
-        name = _format_1_name(search, Path(self.config["results"], "searches", dataset, model)) or digest(search)
+        name = _format_1_name(search, Path(self.config["results"], "searches", dataset, model)) or search.name
         self.searches[name] = search
         return Cell(table, dataset, model, group, name, note, remark)
+
+    def _retuned_cell(self, request: Request) -> Cell:
+        """No override applies, so that no model is favoured."""
+        (dataset, model, group, _), retune = request, self.config["retune"]
+        count = retune["trials_for"].get(dataset, retune["trials"])
+        try:
+            points = self.names.sample(model, retune["space"], count)
+            runs = [
+                [self._resolve(model, point | {"epochs": epochs}) for point in points] for epochs in retune["epochs"]
+            ]
+        except RealeError as error:
+            raise RealeError(f"{model} on {dataset} in {RETUNED}: {error}") from None
+        cap = self.config["max_epochs"]
+        *rungs, trials = ([self._add_trial(dataset, model, settings, cap) for settings in rung] for rung in runs)
+        search = Search(trials, [], [], 0, self.config["seeds"], rungs)
+        self.searches[search.name] = search
+        lengths = ", ".join(str(min(epochs, cap or epochs)) for epochs in retune["epochs"])
+        return Cell(RETUNED, dataset, model, group, search.name, f"best of {count} trials, at {lengths} epochs", "")
 
     def _resolve(self, model: str, values: Values) -> Values:
         if windows := int(values.pop(WINDOW_COUNT, 0)):

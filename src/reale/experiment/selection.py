@@ -1,6 +1,7 @@
 """Choosing among trials by validation MRR, and dropping the weights of those that cannot be chosen."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,10 @@ def drop_beaten_weights(folder: Path, searches: Sequence[Sequence[Any]]) -> None
     `folder` holds one model's trials on one data set. A search has the fields of `plan.Search`.
     """
     leaders, everyone = set(), set()
-    for trials, screening, *_ in searches:
+    for trials, screening, *_, rungs in searches:
         runs = [folder / trial / "seed0" for trial in trials]
         # Listed first, so that a run that finishes meanwhile is not dropped without being compared.
-        all_runs = (folder / trial / "seed0" for trial in [*trials, *screening])
+        all_runs = (folder / trial / "seed0" for trial in chain(trials, screening, *rungs))
         everyone |= {run for run in all_runs if (run / RECORD_FILE).exists()}
         leaders |= {runs[index] for index in best_first(runs)[:1]}
     for run in everyone - leaders:

@@ -46,6 +46,12 @@ def _ablation(values: str, setting: str) -> Callable[[Config], Iterator[Request]
     return requests
 
 
+def _retuned(config: Config) -> Iterator[Request]:
+    for dataset, model in product(datasets_of_kind(config, "real"), config["models"]):
+        if config.get("retune", {}).get("trials") and model not in ("rules", "hybrid"):
+            yield Request(dataset, model, "all", {})
+
+
 def _beyond(config: Config) -> Iterator[Request]:
     for dataset, (group, row) in product(config["datasets"], config["beyond"].items()):
         if row["model"] in config["models"]:
@@ -53,6 +59,7 @@ def _beyond(config: Config) -> Iterator[Request]:
 
 
 WINDOW_COUNT = "number of windows"  # the plan turns it into a `window`, once it knows the dimension
+RETUNED = "retuned"  # its trials come from one space, and not from the grids
 BREAKDOWN = (
     "Filtered test MRR by each relation's last operation and by its depth. The ceiling is the share of test "
     "facts that follow from the training facts and the definitions. "
@@ -89,6 +96,12 @@ TABLES = {
         "Filtered test metrics of models that the paper lacks, and of their ablations. "
         "Rows marked published were not measured here.",
         compares_models=False,
+    ),
+    RETUNED: Declaration(
+        "Equal tuning",
+        _retuned,
+        "metrics",
+        "Filtered test metrics, after the same quasi-random trials for every model, halved on validation.",
     ),
 }
 TABULATED = [name for name, table in TABLES.items() if table.layout != "curve"]

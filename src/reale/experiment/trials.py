@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from reale.experiment.retuning import sample_trials
 from reale.experiment.sources import find_source, load_data, make_data
 from reale.files import digest, read_json, source_digest, write_json
 from reale.registry import BUILT_IN_MODELS, model_class, parse_settings
@@ -60,6 +61,9 @@ class Trials:
 
     def resolve(self, model: str, values: Values) -> Values:
         return self._ask(model, ["given", values], lambda: parse_settings(model, values).resolved())
+
+    def sample(self, model: str, space: Values, count: int) -> list[Values]:
+        return self._ask(model, ["sample", space, count], lambda: sample_trials(model, space, count))
 
     def name(self, dataset: str, model: str, settings: Values) -> str:
         recipe = [self._ask(model, "revision", lambda: revision_of(model)), settings]

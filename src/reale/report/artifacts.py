@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from reale.experiment.tables import BROKEN_DOWN, TABULATED
+from reale.experiment.tables import BROKEN_DOWN, RETUNED, TABULATED
 from reale.files import read_json, write_csv, write_text
 from reale.registry import BUILT_IN_MODELS
 from reale.report import analysis, tables
-from reale.report.claims import claims
+from reale.report.claims import claims, order_after_retuning
 from reale.report.formats import Table
 from reale.report.measurements import measurements, reproduction, run_table
 from reale.report.outcomes import Outcome
@@ -48,7 +48,8 @@ class Artifacts:
 
     def table(self, name: str) -> Table:
         table = tables.lay_out(name, self.rows_of(name))
-        return table._replace(remarks=[*table.remarks, *self.remarks.get(name, [])])
+        orders = order_after_retuning(self.rows_of(name)) if name == RETUNED else []
+        return table._replace(remarks=[*orders, *table.remarks, *self.remarks.get(name, [])])
 
     def dataset_table(self) -> Table:
         real = [outcome for outcome in self.outcomes if outcome.cell.table == "table2" and outcome.runs]
@@ -112,7 +113,7 @@ class Artifacts:
         figures.save_figure(tradeoff, self.folder / "tradeoff")
 
         beyond = self.table("beyond")
-        papers = (self.table(name) for name in TABULATED if name != "beyond")
+        papers = (self.table(name) for name in TABULATED if name not in ("beyond", RETUNED))
         all_tables = [self.dataset_table(), *papers, self.appendix_c3()]
         windows = "Figure 3. With several seeds, bars show one standard deviation.", figures.draw_window_curve(curve)
         curves = figures.draw_learning_curves(headliners)
@@ -120,6 +121,7 @@ class Artifacts:
             "Overview": [self.summary(), ("Each model's selected trial. Its time includes validation.", tradeoff)],
             "Beside the paper": analysis.beside_published(self.measured),
             "Beyond the paper": [beyond] if beyond.rows else [],
+            "Equal tuning": self.equal_tuning(),
             "Claims": [verdicts] if verdicts.rows else [],
             "Tables": [*(table for table in all_tables if table.rows), *([windows] if curve["mrr"].count() else [])],
             "Learning curves": [("Seed 0. Validation is not filtered by test facts, so it reads low.", curves)],
@@ -127,6 +129,18 @@ class Artifacts:
             "Significance": [intervals] if intervals.rows else [],
         }
         write_text(self.folder / "report.html", page(sections))
+
+    def equal_tuning(self) -> list[Any]:
+        from reale.report import figures
+
+        if not (tuned := [outcome for outcome in self.outcomes if outcome.cell.table == RETUNED and outcome.tested]):
+            return []
+        orders = [f"{sentence}." for sentence in order_after_retuning(self.rows_of(RETUNED))]
+        return [
+            *orders,
+            self.table(RETUNED),
+            ("The trials in the order of their rungs.", figures.draw_tuning_curves(tuned)),
+        ]
 
     def summary(self) -> str:
         records = {run.folder: run.record for outcome in self.outcomes for run in outcome.runs}.values()

@@ -1,17 +1,35 @@
 """The paper's empirical claims, each judged by the measurements alone."""
 
 from collections.abc import Iterator
+from itertools import permutations
 
 import pandas as pd
 
 from reale.registry import PAPER_MODELS, model_title
 from reale.report.formats import Table
+from reale.report.measurements import published_figures
 from reale.report.significance import LEVEL
 
 CLOSE, STABLE = 0.01, 0.001  # in MRR
 HOLDS, FAILS, TIED, OPEN = "holds", "does not hold", "within noise", "open"
 Verdict = tuple[str, str]
 UNMEASURED = OPEN, "not measured"
+
+
+def order_after_retuning(measured: pd.DataFrame) -> Iterator[str]:
+    """For each data set, how the order by test MRR compares with that of the paper's Table 2."""
+    published = published_figures().query("table == 'table2' and metric == 'mrr'")[["dataset", "model", "published"]]
+    both = measured.query("metric == 'mrr'").dropna(subset="measured").merge(published)
+    for dataset, block in both.groupby("dataset", sort=False):
+        pairs = [(a, b) for a, b in permutations(block.itertuples(), 2) if a.published > b.published]
+        if pairs:
+            kept = sum(a.measured > b.measured for a, b in pairs)
+            ours, theirs = (_title(block["model"][block[column].idxmax()]) for column in ("measured", "published"))
+            verdict = "survives" if kept == len(pairs) else "does not survive"
+            yield (
+                f"On {dataset}, the paper's order {verdict}: {kept} of {len(pairs)} pairs of models keep it. "
+                f"Of these {len(block)} models, {ours} leads here, and {theirs} in the paper"
+            )
 
 
 def claims(measured: pd.DataFrame, tests: pd.DataFrame, renamings: pd.DataFrame) -> Table:

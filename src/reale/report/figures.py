@@ -79,6 +79,17 @@ def draw_learning_curves(outcomes: Sequence[Outcome]) -> Figure:
     return _panels(trained, draw, "Time in epochs, s", "Validation MRR")
 
 
+def draw_tuning_curves(outcomes: Sequence[Outcome]) -> Figure:
+    def draw(axes: Axes, outcome: Outcome) -> None:
+        records = [run.record for run in outcome.runs if run.record.identity.seed == 0]
+        seconds = pd.Series([record.total_seconds for record in records]).cumsum()
+        best = pd.Series([record.valid["mrr"] if record.valid else 0 for record in records]).cummax()
+        look = _look(outcome.cell.model)
+        axes.plot(seconds, best, drawstyle="steps-post", linewidth=1.2, markersize=5, markevery=[-1], **look)
+
+    return _panels(outcomes, draw, "Tuning time, s", "Best validation MRR")
+
+
 def _look(model: str) -> dict[str, Any]:
     looks = zip(cycle(COLOURS.split()), cycle(MARKERS))
     colour, marker = dict(zip(BUILT_IN_MODELS, looks, strict=False)).get(model, (None, "x"))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from reale.engine.metrics import METRICS
-from reale.experiment.tables import BROKEN_DOWN
+from reale.experiment.tables import BROKEN_DOWN, RETUNED
 from reale.registry import PAPER_MODELS
 from reale.report.outcomes import Outcome
 
@@ -63,7 +63,7 @@ def published_figures() -> pd.DataFrame:
 
 
 def reproduction(measured: pd.DataFrame) -> pd.DataFrame:
-    published = published_figures()
+    published, measured = published_figures(), measured[measured["table"] != RETUNED]
     measured = measured.assign(group=measured["group"].mask(measured["group"] == measured["model"], "all"))
     is_beyond = ~measured["model"].isin(list(PAPER_MODELS))
     measured = measured[~is_beyond | (measured["table"] != "table4")]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reale.experiment.plan import Cell
+from reale.experiment.tables import RETUNED
 from reale.files import read_json
 from reale.registry import BUILT_IN_MODELS
 from reale.runs.migration import read_versioned
@@ -29,8 +30,8 @@ class Outcome(NamedTuple):
 
     @property
     def has_published_budget(self) -> bool:
-        """A user's own model or data has none to fall short of."""
-        return self.cell.model in BUILT_IN_MODELS and not self.statistics.get("is_own")
+        """A user's own model or data has none to fall short of, nor has equal tuning."""
+        return self.cell.model in BUILT_IN_MODELS and self.cell.table != RETUNED and not self.statistics.get("is_own")
 
 
 def load_outcomes(results: Path, cells: Sequence[Mapping[str, str]]) -> list[Outcome]:
