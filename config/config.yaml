@@ -1,7 +1,8 @@
 # The paper's protocol (Appendix D). README.md in this folder explains every key.
 results: results
 datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published, REL-ER-hard, JF17K-RAM]
-models: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, hype, g-mpnn, boxe, reale, rolenet, rules, hybrid]
+models: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, hype, g-mpnn, boxe, reale, rolenet, rules, hybrid,
+         commonest]
 seeds: 3
 compare_with: reale
 
@@ -79,6 +80,7 @@ window_counts: [1, 2, 4, 5, 8, 10, 20, 25, 40, 50, 100, 200]
 
 beyond_only_datasets: [JF17K-RAM]
 beyond:
+  commonest: {model: commonest}
   rolenet: {model: rolenet}
   rules: {model: rules}
   hybrid: {model: hybrid}

@@ -21,6 +21,7 @@ ROOT = Path(__file__).parent.parent
 ARITIES = np.array([1, 2, 2, 6, 7])
 SHAPE = Shape(entities=83, relations=len(ARITIES), arity=7)
 SMALL = {"dim": 40}  # each new size compiles a kernel, so tests share one where they can
+WITHOUT_STEPS = ("rules", "commonest")
 RECIPES = [
     *((key, {}) for key in [*PAPER_MODELS, "rolenet"]),
     ("reale", {"input_dropout": 0.2, "hidden_dropout": 0.2}),
@@ -63,8 +64,8 @@ def candidate_scores(model, facts):
 
 
 def quick(key, **settings):
-    """Settings for a short run of any model. Rules take no steps, and so none of these."""
-    return {} if key == "rules" else SMALL | {"epochs": 3} | settings
+    """Settings for a short run of any model. Those that take no steps have none of these."""
+    return {} if key in WITHOUT_STEPS else SMALL | {"epochs": 3} | settings
 
 
 def train(dataset, folder, key, settings, seed=0, **how):

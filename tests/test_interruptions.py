@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
-from helpers import SMALL, train
+from helpers import SMALL, WITHOUT_STEPS, train
 
 import reale
 from reale.data.loading import load_dataset
@@ -61,7 +61,7 @@ def assert_ends_as_an_unbroken_run(data, folder, key="reale"):
     assert not list(folder.glob("checkpoint-*")) and not list(folder.glob(".partial*"))
 
 
-@pytest.mark.parametrize("key", [key for key in installed_models() if key != "rules"])
+@pytest.mark.parametrize("key", [key for key in installed_models() if key not in WITHOUT_STEPS])
 def test_a_killed_run_resumes_to_the_same_weights(key, toy_folder, tmp_path, caplog):
     caplog.set_level("INFO")
     interrupt(toy_folder, tmp_path / "run", key)

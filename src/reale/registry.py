@@ -33,6 +33,7 @@ BUILT_IN_MODELS = PAPER_MODELS | {
     "rolenet": "reale.models.rolenet:RoleNet",
     "rules": "reale.predictors.rules:Rules",
     "hybrid": "reale.predictors.hybrid:Hybrid",
+    "commonest": "reale.predictors.commonest:Commonest",
 }
 DEFAULT_MODEL = "hybrid"
 TITLES = {"m-distmult": "m-DistMult", "m-cp": "m-CP", "m-transh": "m-TransH", "g-mpnn": "G-MPNN"}

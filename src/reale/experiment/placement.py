@@ -24,7 +24,8 @@ POLL_SECONDS, GIGABYTE = 0.2, 2**30
 
 def cards() -> dict[str, tuple[str, int]]:
     """For each device that PyTorch sees, a name that all jobs agree on, and its gigabytes."""
-    found = (torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count()))
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0  # a card may be counted but have no driver
+    found = map(torch.cuda.get_device_properties, range(count))
     return {f"cuda:{index}": (str(card.uuid), card.total_memory // GIGABYTE) for index, card in enumerate(found)}
 
 

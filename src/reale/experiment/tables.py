@@ -48,7 +48,7 @@ def _ablation(values: str, setting: str) -> Callable[[Config], Iterator[Request]
 
 def _retuned(config: Config) -> Iterator[Request]:
     for dataset, model in product(datasets_of_kind(config, "real"), config["models"]):
-        if config.get("retune", {}).get("trials") and model not in ("rules", "hybrid"):
+        if config.get("retune", {}).get("trials") and model not in ("rules", "hybrid", "commonest"):
             yield Request(dataset, model, "all", {})
 
 

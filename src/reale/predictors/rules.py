@@ -13,6 +13,7 @@ from reale.data.queries import pose_queries
 from reale.engine.progress import Progress
 from reale.engine.training import Session
 from reale.predictors.base import AsModule, Predictor
+from reale.predictors.commonest import role_shares
 from reale.rules.evidence import Reach, RuleSet
 from reale.rules.graph import Graph
 from reale.rules.mining import mine
@@ -70,12 +71,9 @@ class Rules(Predictor):
 
     def scorer(self) -> Scorer:
         rule_set, graph = self.rule_set, self.graph
-        last_resort = (1e-9 * (1 + graph.degree)).astype(np.float32)
 
         def score(queries: Facts, position: np.ndarray) -> Tensor:
-            roles, role = np.unique(graph.schema.role_at(queries.relation, position), return_inverse=True)
-            fillers = graph.filler_table(roles)
-            scores = (fillers / (10 * fillers.sum(1, keepdims=True).clip(1)) + last_resort)[role]
+            scores = role_shares(graph, queries, position)
             evidence = rule_set.evidence(queries, position)
             scores[evidence.cells] += evidence.strength
             scores[graph.answers(queries, position)] = TRAINING_FACT
