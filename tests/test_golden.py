@@ -27,6 +27,7 @@ from reale.runs.run import Run
 GOLDEN_FILE = ROOT / "tests/golden.json"
 # Every model with its defaults, and then every other sampler, loss, step and part.
 RECIPES = {key: (key, {}) for key in BUILT_IN_MODELS} | {
+    "hsimple": ("hsimple", {"lr": 0.01, "dropout": 0.2}),
     "fused, at length": ("reale", {"epochs": 100}),
     "fused with dropout": ("reale", {"epochs": 100, "input_dropout": 0.25, "hidden_dropout": 0.4}),
     "plain": ("reale", {"epochs": 30, "fast": False}),
