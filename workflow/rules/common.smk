@@ -19,7 +19,7 @@ from reale.files import read_json, source_digest, write_text
 
 # Jobs use Snakemake's own Python, whether or not its environment is activated. Under conda, which clears PYTHONPATH,
 # they use that environment's.
-os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+os.environ.update(PATH=os.pathsep.join([str(Path(sys.executable).parent), os.getenv("PATH", "")]))
 shell.prefix(f"set -euo pipefail; export PYTHONPATH={job_imports(Path(workflow.basedir))}; ")
 
 try:
