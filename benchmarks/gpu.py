@@ -90,8 +90,8 @@ def measure(data, name, ready, card, cores):
     finally:
         ready.wait()
     with card:
-        epoch, ranking, ranks = seconds(trial.epoch, repeats=5), seconds(trial.ranks, repeats=2), trial.ranks()
-        count, used = launches(trial), torch.cuda.max_memory_reserved()
+        epoch, count = seconds(trial.epoch, repeats=5), launches(trial)
+        ranking, ranks, used = seconds(trial.ranks, repeats=2), trial.ranks(), torch.cuda.max_memory_reserved()
     with cores:
         on_cpu = Trial(copy.deepcopy(model).cpu(), dataset)
         (cpu_ranks, cpu_ranking), (_, cpu_epoch) = timed(on_cpu.ranks), timed(on_cpu.epoch)
