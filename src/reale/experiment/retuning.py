@@ -13,10 +13,7 @@ def sample_trials(model: str, space: Mapping[str, Any], count: int) -> list[dict
     """A model gets only the settings that have an effect on it. More trials begin with the same ones."""
     import torch
 
-    from reale.models.base import Model
-
-    if not issubclass(kind := model_class(model), Model):
-        return []
+    kind = model_class(model)
     points = torch.quasirandom.SobolEngine(len(AXES), scramble=True, seed=0).draw(count).tolist()
     return [_settings(kind, space, dict(zip(AXES, point, strict=True))) for point in points]
 
