@@ -11,7 +11,9 @@ dependencies:
       - numpy==2.5.5
       - orjson==3.13.0
       - pandas==3.1.2
+      - pyarrow==27.0.0
       - pydantic==2.14.4
+      - pyoxigraph==0.5.14
       - python-calamine==0.12.0
       - safetensors==0.8.0
       - snakemake==9.27.2

@@ -9,7 +9,7 @@ from reale.data.facts import ABSENT, Facts, Vocabulary
 from reale.data.index import FactIndex
 from reale.data.schema import Role, Schema
 
-FILM, ACTOR, YEAR = Role("film", "film"), Role("actor", "person"), Role("year", "number")
+FILM, ACTOR, YEAR = Role("film"), Role("actor"), Role("year")
 SCHEMA = Schema(["cast", "made"], [(ACTOR, FILM, ACTOR, ACTOR), (FILM, YEAR)])
 VOCABULARY = Vocabulary(list("abcd"), SCHEMA)
 

@@ -138,7 +138,7 @@ def test_triples_in_python(data):
 
 
 def test_options_that_cannot_be_met():
-    with pytest.raises(RealeError, match="facts or triples"):
+    with pytest.raises(RealeError, match="one of facts, triples"):
         reale.read(TRIPLES, format="quads")
     with pytest.raises(RealeError, match="either --format triples or --relation"):
         reale.read(TRIPLES, format="triples", relation="r")

@@ -9,12 +9,13 @@ from reale.version import __version__
 if TYPE_CHECKING:
     from reale.algebra.generator import synthesize
     from reale.api import *  # noqa: F403
-    from reale.data.inputs import read
     from reale.experiment.project import init
+    from reale.inputs import read
+    from reale.tables.filling import fill
 
-WITHOUT_TORCH = {"read": "reale.data.inputs", "synthesize": "reale.algebra.generator"}
-WITHOUT_TORCH |= {"init": "reale.experiment.project"}
-__all__ = ["RealeError", "__version__", "init", "read", "synthesize"]
+WITHOUT_TORCH = {"read": "reale.inputs", "synthesize": "reale.algebra.generator"}
+WITHOUT_TORCH |= {"init": "reale.experiment.project", "fill": "reale.tables.filling"}
+__all__ = ["RealeError", "__version__", "fill", "init", "read", "synthesize"]
 __all__ += ["derive", "embeddings", "evaluate", "list_rules", "load", "predict", "predict_many", "ranks"]  # noqa: F405
 __all__ += ["add", "audit", "discover", "doctor", "score", "separate", "train"]  # noqa: F405
 

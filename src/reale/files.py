@@ -9,7 +9,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -46,6 +46,15 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
+
+
+def write_new_files(texts: Mapping[Path, str]) -> None:
+    """None is written if one would replace other data."""
+    for path, text in texts.items():
+        if path.exists() and path.read_bytes() != text.encode():
+            raise RealeError(f"{path} already holds other data. Choose another folder, or remove it")
+    for path, text in texts.items():
+        write_text(path, text)
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -16,7 +16,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     is_new = indexes["train"].degree == 0 if held_out else False
     statistics = {
         "entities": len(dataset.vocabulary.entities),
-        "relations": len(dataset.vocabulary.relations),
+        "relations": len(dataset.vocabulary.schema.relation_names),
         "facts": {name: len(facts) for name, facts in dataset.splits.items()},
         "facts_by_arity": dict(zip(map(str, arities), counts.tolist(), strict=True)),
         "queries": {name: int(facts.arity.sum()) for name, facts in dataset.splits.items()},

@@ -9,7 +9,7 @@ from torch import Tensor
 from reale.backends.losses import fact_losses
 from reale.backends.plain import Backend
 from reale.backends.sampling import Sampler
-from reale.data.facts import Facts
+from reale.data.facts import ABSENT, Facts
 from reale.models.base import Batch
 
 
@@ -28,11 +28,19 @@ class TensorStep:
         torch.manual_seed(int(random.integers(2**63)))
         self.start_epoch()
         self.loss.zero_()
-        order = torch.randperm(len(self.relation), device=self.model.device)
         with self.collecting():
-            for rows in order.split(self.facts_at_once):
+            for rows in self.shuffled().split(self.facts_at_once):
                 self.train_rows(rows)
         return self.loss.item()
+
+    def shuffled(self) -> Tensor:
+        order = torch.randperm(len(self.relation), device=self.model.device)
+        if self.model.shape.shared_roles is None:
+            return order
+        # One statement with many qualifiers would widen a whole batch, so a batch has statements of like length.
+        whole, rest = order.tensor_split([len(order) - len(order) % self.batch_size])
+        batches = whole[(self.entities != ABSENT).sum(1)[whole].argsort(stable=True)].view(-1, self.batch_size)
+        return torch.cat([batches[torch.randperm(len(batches), device=order.device)].flatten(), rest])
 
     def start_epoch(self) -> None:
         with torch.no_grad():

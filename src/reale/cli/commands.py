@@ -12,6 +12,7 @@ import pandas as pd
 import reale
 from reale.cli.parser import SETTING_OPTIONS
 from reale.cli.printing import FOUR_DIGITS, fact_text, print_answers, print_json, print_reasons, reason_text, records
+from reale.cli.table_printing import print_accuracy, print_tables
 from reale.data.facts import Dataset
 from reale.data.reading import FileFormat, read_facts
 from reale.data.rows import read_labels
@@ -21,10 +22,12 @@ from reale.engine.metrics import METRICS, summarise, summarise_by
 from reale.errors import RealeError
 from reale.files import csv_cells, csv_text, write_csv
 from reale.statistics import describe
+from reale.tables.database import Database
+from reale.tables.reading.loading import TABLE_OPTIONS
 
 if TYPE_CHECKING:
+    from reale.api import AnyRun
     from reale.runs.questions import Line
-    from reale.runs.run import Run
 
 FILTERS = {"train": "in train", "valid": "in train or valid", "test": "in train, valid or test"}
 FILTERS |= {"all": "in DATA or in the run's own facts"}
@@ -32,9 +35,12 @@ NUMPY_JSON = orjson.OPT_SERIALIZE_NUMPY
 
 
 def inspect(options: Namespace) -> None:
-    statistics = describe(_read(options))
+    data = _read(options)
+    statistics = data.describe() if isinstance(data, Database) else describe(data)
     if options.json:
         return print_json(statistics)
+    if isinstance(data, Database):
+        return print_tables(statistics)
     for name, value in statistics.items():
         parts = {f"{key}: ": part for key, part in value.items()} if isinstance(value, dict) else {"": value}
         if parts:
@@ -43,7 +49,7 @@ def inspect(options: Namespace) -> None:
 
 
 def split(options: Namespace) -> None:
-    dataset = _read(options)
+    dataset = _facts(_read(options))
     if "all" not in dataset.splits:
         raise RealeError(f"{options.data} is already split. Give one file of facts")
     _save(split_dataset(dataset, options.seed), options)
@@ -51,13 +57,14 @@ def split(options: Namespace) -> None:
 
 def synthesize(options: Namespace) -> None:
     names = "elementary", "entities", "relations", "derived", "hard", "seed"
-    like = reale.read(options.like) if options.like else None
+    like = _facts(reale.read(options.like)) if options.like else None
     _save(reale.synthesize(like=like, **{name: getattr(options, name) for name in names}), options)
 
 
 def train(options: Namespace) -> None:
     from reale.backends.devices import use_threads
     from reale.registry import parse_settings
+    from reale.runs.table_run import TableRun
 
     use_threads(options.threads)
     settings = {name: getattr(options, name) for name in SETTING_OPTIONS if getattr(options, name) is not None}
@@ -72,35 +79,48 @@ def train(options: Namespace) -> None:
     record = run.record
     quality = f", with validation MRR {record.valid['mrr']:.4f}" if record.valid else ""
     kept = f"kept epoch {record.best_epoch} of {record.epochs}" if record.epochs else "finished"
+    if isinstance(run, TableRun):
+        return print(f"{options.out}: learned to predict {len(run.models)} columns{quality}")
     learned = f"; then learned from all {len(run.learned):,} facts" * bool(record.identity.then_learns)
     print(f"{options.out}: {kept}{quality}{learned}")
 
 
+def fill(options: Namespace) -> None:
+    how = {name: getattr(options, name) for name in ("columns", "min_probability", "seed")}
+    filled = reale.fill(options.data, options.out, progress=True, **how, **_form(options))
+    if options.json:
+        return print_json(records(filled.accuracy))
+    print_accuracy(filled.accuracy)
+    print(f"{options.out}: filled {len(filled.cells):,} cells, which cells.csv lists")
+
+
 def add(options: Namespace) -> None:
-    from reale.runs.reading import read_data
+    from reale.runs.run import Run
 
     run = _load(options)
-    larger = reale.add(run, read_data(run, options.data, _form(options)), options.out)
+    larger = reale.add(run, options.data, options.out, **_form(options))
+    facts = larger.record.added_facts - run.record.added_facts
+    if not (isinstance(run, Run) and isinstance(larger, Run)):
+        return print(f"{options.out}: added {facts:,} rows")
     old, new = run.dataset.vocabulary, larger.dataset.vocabulary
     entities, relations = len(new.entities) - len(old.entities), len(new.relations) - len(old.relations)
-    facts = larger.record.added_facts - run.record.added_facts
     print(f"{options.out}: added {facts:,} facts, with {entities:,} new entities and {relations:,} new relations")
 
 
 def evaluate(options: Namespace) -> None:
     from reale.cli.guards import check_ranks_file
-    from reale.runs.reading import read_data
+    from reale.runs.table_run import TableRun
 
-    if options.ranks:
-        check_ranks_file(options.ranks, options.data)
     run = _load(options)
-    dataset = read_data(run, options.data, _form(options))
-    ranks = reale.ranks(run, dataset, options.split, holdout=options.holdout, progress=True)
+    if options.ranks:
+        check_ranks_file(options.ranks, options.data, isinstance(run, TableRun))
+    ranks = reale.ranks(run, options.data, options.split, holdout=options.holdout, progress=True, **_form(options))
     if options.ranks:
         write_csv(options.ranks, ranks)
     overall, groups = summarise(ranks), summarise_by(ranks, options.by) if options.by else {}
     by, known = options.by and ",".join(options.by), FILTERS[options.split] if options.holdout else FILTERS["all"]
-    print(f"Filtered: an answer {known} is not a rival.", file=sys.stderr)
+    if not isinstance(run, TableRun):
+        print(f"Filtered: an answer {known} is not a rival.", file=sys.stderr)
     if options.json:
         return print_json(overall | ({"by": by, "groups": groups} if by else {}))
     table = pd.DataFrame([overall, *groups.values()], ["all", *groups]).rename_axis(columns=by)
@@ -144,7 +164,7 @@ def audit(options: Namespace) -> None:
     if options.json:
         return print_json(records(table))
     for row in table.itertuples():
-        print(f"{row.score:6.3f}  {fact_text(row.fact)}: {row.suggestion} in place of {row.fact[row.position]}?")
+        print(f"{row.score:6.3f}  {_finding(row)}: {row.suggestion} in place of {row.fact[row.position]}?")
         print_reasons(row.reasons[:1])
 
 
@@ -153,7 +173,7 @@ def discover(options: Namespace) -> None:
     if options.json:
         return print_json(records(table))
     for row in table.itertuples():
-        print(f"{row.score:.3f}  {fact_text(row.fact)}")
+        print(f"{row.score:.3f}  {_finding(row)}" + (f": {row.suggestion}" if "key" in table else ""))
         print_reasons(row.reasons[:1])
 
 
@@ -202,27 +222,46 @@ def doctor(options: Namespace) -> None:
 
 def _form(options: Namespace) -> dict[str, Any]:
     """The options for reading files that were given."""
-    return {field.name: value for field in fields(FileFormat) if (value := vars(options).get(field.name)) is not None}
+    names = [*(field.name for field in fields(FileFormat)), *TABLE_OPTIONS]
+    given = {name: value for name in names if (value := vars(options).get(name)) is not None}
+    return {name: dict(value) if isinstance(value, list) else value for name, value in given.items()}
 
 
-def _read(options: Namespace) -> Dataset:
+def _finding(row: Any) -> str:
+    return f"{row.table} {row.key}, {row.column}" if hasattr(row, "key") else fact_text(row.fact)
+
+
+def _facts(data: Dataset | Database) -> Dataset:
+    if isinstance(data, Database):
+        raise RealeError("this command needs facts, not tables")
+    return data
+
+
+def _read(options: Namespace) -> Dataset | Database:
     return reale.read(options.data, **_form(options))
 
 
-def _load(options: Namespace) -> "Run":
+def _load(options: Namespace) -> "AnyRun":
     from reale.backends.devices import use_threads
 
     use_threads(options.threads)
     return reale.load(options.run, model=options.model, device=options.device)
 
 
-def _lines(run: "Run", options: Namespace) -> tuple[list["Line"], Any]:
+def _lines(run: "AnyRun", options: Namespace) -> tuple[list[Any], Any]:
     """The fact on the command line or those in a file, and their line numbers."""
     from reale.runs.questions import Line, lines_of
     from reale.runs.reading import read_like_own
+    from reale.runs.table_queries import parse_query, read_queries
+    from reale.runs.table_run import TableRun
 
     if bool(options.file) == bool(options.fact):
         raise RealeError("give either a relation and its entities, or --file")
+    if isinstance(run, TableRun):
+        if options.fact:
+            return [parse_query(run.database, options.fact)] * (options.command == "predict"), [1]
+        queries = read_queries(run.database, options.file, _form(options))
+        return queries, [query.line for query in queries]
     if options.fact:
         return [Line(options.fact)], [1]
     table = read_like_own(run, _form(options), lambda *how: read_facts(options.file, *how, queries=True))

@@ -1,14 +1,15 @@
 """The commands and their options. Nothing heavy is imported here, so that --help answers at once."""
 
+import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from reale.registry import DEFAULT_MODEL, installed_models
 from reale.version import __version__
 
-DATA_HELP = "a folder with train, valid and test files, one file of facts, or the name of a public data set"
-GROUPS = ("arity", "relation", "position", "operation", "depth")
+DATA_HELP = "a folder with train, valid and test files, one file, a database URL, or the name of a public data set"
+GROUPS = ("arity", "relation", "position", "role", "operation", "depth")
 SETTING_OPTIONS = {
     "epochs": "the most passes over the training facts",
     "lr": "the learning rate",
@@ -30,11 +31,16 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def assignment(text: str) -> tuple[str, str]:
+def pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
         raise ArgumentTypeError(f"'{text}' is not KEY=VALUE")
-    return key.strip().replace("-", "_"), value.strip()
+    return key.strip(), value.strip()
+
+
+def assignment(text: str) -> tuple[str, str]:
+    key, value = pair(text)
+    return key.replace("-", "_"), value
 
 
 def chance(text: str) -> tuple[int, float]:
@@ -51,12 +57,13 @@ def groups(text: str) -> list[str]:
     return text.split(",")
 
 
-def add_file_options(parser: ArgumentParser) -> None:
+def add_file_options(parser: ArgumentParser, takes_facts: bool) -> None:
     group = parser.add_argument_group("reading files")
     group.add_argument(
         "--format",
-        choices=["facts", "triples"],
-        help="a row is a relation and its entities, or head, relation and tail (default: facts)",
+        choices=["facts", "triples", "statements", "rdf", "table"],
+        help="a row is a relation and its entities; a head, relation and tail; those and qualifiers; RDF; "
+        "or a row under a header (default: by the file's name, or else facts)",
     )
     group.add_argument(
         "--separator", metavar="CHAR", help="one character, 'tab' or 'space' (default: found in the file)"
@@ -64,10 +71,24 @@ def add_file_options(parser: ArgumentParser) -> None:
     group.add_argument("--sheet", metavar="NAME", help="of a workbook with several tables")
     group.add_argument("--encoding", help="(default: utf-8)")
     group.add_argument("--header", action=BooleanOptionalAction, help="whether the first full row holds column names")
+    if not takes_facts:
+        return
     group.add_argument("--row-ids", action=BooleanOptionalAction, help="whether the first column only numbers the rows")
     relation = group.add_mutually_exclusive_group()
     relation.add_argument("--relation", metavar="NAME", help="the relation of a table that has no column for it")
     relation.add_argument("--relation-column", metavar="N", type=positive, help="the relation's column, from 1")
+
+
+def add_table_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("reading tables")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="for numbers such as 1,234")
+    group.add_argument("--day-first", action=BooleanOptionalAction, help="for dates such as 01/02/2024")
+    for option, destination, form, summary in [
+        ("--type", "types", "[TABLE.]COLUMN=TYPE", "category, number, date, or text to set it aside"),
+        ("--key", "keys", "TABLE=COLUMN[,COLUMN]", "a primary key; nothing after = for none"),
+        ("--foreign-key", "foreign_keys", "[TABLE.]COLUMN[,COLUMN]=TABLE", "nothing after = for none"),
+    ]:
+        group.add_argument(option, dest=destination, metavar=form, type=pair, action="append", help=summary)
 
 
 def add_machine_options(parser: ArgumentParser) -> None:
@@ -75,7 +96,13 @@ def add_machine_options(parser: ArgumentParser) -> None:
     parser.add_argument("--threads", metavar="N", type=positive, help="(default: one for each core)")
 
 
-class Command(ArgumentParser):
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """It repeats what it did not understand, which may be a URL with a password."""
+        super().error(re.sub(r"://\S+", "://...", message))
+
+
+class Command(Parser):
     """Options may stand between a run and its labels."""
 
     is_parsing = False
@@ -88,7 +115,7 @@ class Command(ArgumentParser):
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser("reale", description="Fill in the missing argument of facts such as sold(drew, ?, book).")
+    parser = Parser("reale", description="Fill in the missing argument of facts such as sold(drew, ?, book).")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=Command)
 
@@ -137,8 +164,19 @@ def build_parser() -> ArgumentParser:
     train.add_argument("--checkpoint-seconds", metavar="N", type=whole, default=60, help="between saves (default: 60)")
     add_machine_options(train)
 
-    add = add_run_command("add", "give a 'hybrid' or 'rules' run new facts and labels, without training")
-    add.add_argument("data", metavar="DATA", help="a file of facts")
+    fill = add_command("fill", "learn from tables, and write a copy of each with its empty cells filled")
+    fill.add_argument(
+        "data", metavar="DATA", help="a CSV, Parquet or SQLite file, a workbook, a folder or a database URL"
+    )
+    fill.add_argument("--out", metavar="DIR", type=Path, required=True, help="for the copies and cells.csv")
+    fill.add_argument(
+        "--column", dest="columns", metavar="[TABLE.]COLUMN", action="append", default=[], help="fill only this, wholly"
+    )
+    fill.add_argument("--min-probability", metavar="P", type=float, help="(default: 0.8, or 0 with --column)")
+    fill.add_argument("--seed", metavar="N", type=whole, default=0)
+
+    add = add_run_command("add", "give a run new facts or rows, without training")
+    add.add_argument("data", metavar="DATA", help="a file of facts, or tables")
     add.add_argument("--out", metavar="NEW_RUN", type=Path, required=True, help="a new folder; RUN stays as it is")
 
     evaluate = add_run_command("evaluate", "rank every position of every fact of a split")
@@ -158,7 +196,9 @@ def build_parser() -> ArgumentParser:
     predict.add_argument("--any-kind", action="store_true", help="also list entities of a kind that never has the role")
     score = add_run_command("score", "score a whole fact, such as: sold drew alex book")
     for command in (predict, score):
-        command.add_argument("fact", metavar="LABEL", nargs="*", help="a relation, then its entities")
+        command.add_argument(
+            "fact", metavar="LABEL", nargs="*", help="a relation, then its entities; or a table, then COLUMN=VALUE"
+        )
         command.add_argument("--file", metavar="FILE", type=Path, help="one on each line instead; the output is CSV")
 
     audit = add_run_command("audit", "list the known facts that the rest contradicts, with corrections")
@@ -184,8 +224,10 @@ def build_parser() -> ArgumentParser:
     doctor = add_command("doctor", "check each device against the plain definitions, and time it")
     doctor.add_argument("--model", metavar="KEY", action="append", help="may be repeated (default: reale and rolenet)")
 
-    for command in (inspect, evaluate, predict, score, audit, discover, rules, export, doctor):
+    for command in (inspect, fill, evaluate, predict, score, audit, discover, rules, export, doctor):
         command.add_argument("--json", action="store_true", help="print JSON")
-    for command in (inspect, split, train, add, evaluate, predict, score):
-        add_file_options(command)
+    for command in (inspect, split, train, fill, add, evaluate, predict, score):
+        add_file_options(command, takes_facts=command is not fill)
+    for command in (inspect, train, fill):
+        add_table_options(command)
     return parser

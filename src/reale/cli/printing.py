@@ -28,6 +28,8 @@ def fact_text(labels: Sequence[str | None]) -> str:
 
 
 def reason_text(reason: dict[str, Any]) -> str:
+    if "text" in reason:
+        return str(reason["text"])
     facts = " and ".join(map(fact_text, reason["facts"]))
     return f"{facts}, by {reason['rule']} (confidence {reason['confidence']:.2f}, support {reason['support']})"
 

@@ -32,7 +32,8 @@ TRIPLE_NAMES = [  # in the order of a fact
     {"tail", "t", "object", "o", "target", "dst", "to"},
 ]
 COLUMN_ADVICE = (
-    "Give --format triples for head, relation and tail, --relation NAME for a table of one relation, "
+    "Give --format triples for head, relation and tail, --format statements if qualifiers follow those, "
+    "--format table for rows under a header, --relation NAME for the facts of one relation, "
     "or --relation-column N (1 if the first column is right), and --header if the first row holds column names"
 )
 

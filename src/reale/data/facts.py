@@ -17,7 +17,7 @@ from reale.errors import RealeError
 from reale.files import digest
 
 ABSENT = -1  # stands in an empty role, and in the positions past a fact's arity
-MAX_ARITY = 32
+MAX_ARITY, MOST_QUALIFIERS = 32, 100
 
 
 def row_ids(columns: Iterable[np.ndarray]) -> np.ndarray:

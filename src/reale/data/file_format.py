@@ -5,7 +5,7 @@ from typing import Any
 
 from reale.errors import RealeError
 
-FORMATS = "facts", "triples"
+FORMATS = "facts", "triples", "statements", "rdf"
 RELATION_NAMES = {"relation", "predicate"}  # what a header may call the relation's column
 
 
@@ -25,9 +25,13 @@ class FileFormat:
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
-            raise RealeError(f"--format must be {' or '.join(FORMATS)}, not '{self.format}'")
-        if self.format == "triples" and self.relation is not None:
-            raise RealeError("triples name their own relations, so give either --format triples or --relation")
+            raise RealeError(f"--format must be one of {', '.join(FORMATS)} or table, not '{self.format}'")
+        if self.format not in (None, "facts") and self.relation is not None:
+            raise RealeError(f"this format names its own relations: give either --format {self.format} or --relation")
+
+    @property
+    def starts_with_subject(self) -> bool:
+        return self.format in ("triples", "statements")
 
     @property
     def locates_relation(self) -> bool:

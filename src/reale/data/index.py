@@ -17,12 +17,25 @@ def hash_factors(width: int) -> list[int]:
 
 def in_standard_order(facts: Facts, schema: Schema) -> Facts:
     """The entities of a repeated role have no order of their own, so they are sorted."""
-    if not schema.repeats_roles:
+    if not len(rows := np.flatnonzero(schema.repeats_roles[facts.relation])):
         return facts
-    entities, roles = facts.widened(schema.width).entities, schema.first_positions[facts.relation]
-    by_role = np.take_along_axis(entities, np.lexsort((-entities, roles)), 1)
-    np.put_along_axis(entities, np.argsort(roles, kind="stable"), by_role, 1)
+    entities, roles = facts.entities.copy(), schema.first_positions[facts.relation[rows], : facts.entities.shape[1]]
+    by_role, in_place = np.take_along_axis(entities[rows], np.lexsort((-entities[rows], roles)), 1), entities[rows]
+    np.put_along_axis(in_place, np.argsort(roles, kind="stable"), by_role, 1)
+    entities[rows] = in_place
     return Facts(facts.relation, entities)
+
+
+def standard_queries(queries: Facts, position: np.ndarray, schema: Schema) -> tuple[Facts, np.ndarray]:
+    """The same queries, with the open position first among those of its role. Its place must not hint at the answer."""
+    if not schema.repeats_roles[queries.relation].any():
+        return queries, position
+    rows, entities = np.arange(len(queries)), queries.entities.copy()
+    entities[rows, position] = np.iinfo(np.int32).max
+    ordered = in_standard_order(Facts(queries.relation, entities), schema)
+    first = schema.first_positions[queries.relation, position]
+    ordered.entities[rows, first] = queries.entities[rows, position]
+    return ordered, first
 
 
 def query_keys(facts: Facts, position: np.ndarray, schema: Schema) -> list[np.ndarray]:

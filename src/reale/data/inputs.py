@@ -10,10 +10,9 @@ import pandas as pd
 
 from reale.data.facts import Dataset
 from reale.data.loading import STEMS, load_dataset, read_splits
-from reale.data.reading import FactTable, FileFormat, facts_of
+from reale.data.reading import FactTable, FileFormat, facts_of, sheet_of
 from reale.data.relation_checks import check_not_triples
 from reale.data.rows import cell_text
-from reale.data.sheet import Sheet
 from reale.errors import RealeError
 
 type Rows = pd.DataFrame | Iterable[Sequence[Any]]
@@ -58,10 +57,14 @@ def table_of(
         # Columns that pandas numbered have no names to match.
         has_names = list(rows.columns) != list(range(rows.shape[1]))
         cells = map(cells_of, chain([rows.columns] if has_names else [], rows.itertuples(index=False)))
-        sheet = Sheet(name, enumerate(cells, 0 if has_names else 1))
+        sheet = sheet_of(name, enumerate(cells, 0 if has_names else 1), form)
         return facts_of(sheet, replace(form, header=has_names), known_relations, columns, queries)
-    sheet, form = Sheet(name, enumerate(map(cells_of, rows), 1)), replace(form, header=bool(form.header))
-    if form.relation is None and form.format != "triples" and not (form.relation_column or form.row_ids or form.header):
+    sheet, form = sheet_of(name, enumerate(map(cells_of, rows), 1), form), replace(form, header=bool(form.header))
+    if (
+        form.relation is None
+        and not form.starts_with_subject
+        and not (form.relation_column or form.row_ids or form.header)
+    ):
         # Tuples are taken at their word, unless they are evidently triples.
         if not (form.format or known_relations):
             check_not_triples(sheet)

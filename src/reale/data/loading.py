@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from reale.data import public
+from reale.data import public, rdf
 from reale.data.derivations import AUTHORS_FILE, OWN_FILE, read_derivations
 from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
 from reale.data.file_format import Origin
@@ -23,7 +23,7 @@ from reale.files import file_digest
 log = logging.getLogger(__name__)
 
 STEMS = {"train": ["train", "training"], "valid": ["valid", "validation", "val", "dev"], "test": ["test"]}
-SUFFIXES = {"", ".txt", ".tsv", ".tab", ".csv", *WORKBOOK_SUFFIXES}
+SUFFIXES = {"", ".txt", ".tsv", ".tab", ".csv", *rdf.SUFFIXES, *WORKBOOK_SUFFIXES}
 
 
 def load_dataset(
@@ -34,6 +34,8 @@ def load_dataset(
     `relations` and `columns` are those of a run that the data goes with.
     """
     path, form = locate(data), form or FileFormat()
+    if path != Path(data) and not form.locates_relation:
+        form = replace(form, format=public.FILES[str(data)][0].format or None)
     files = split_files(path) if path.is_dir() else {"all": path}
     dataset = read_splits(files, lambda _, file, *known: read_facts(file, form, *known), form, relations, columns)
     origin = replace(dataset.origin, file_hashes=file_hashes(path))
@@ -59,6 +61,8 @@ def read_splits(
 def locate(data: str | Path) -> Path:
     if Path(data).exists():
         return Path(data)
+    if "://" in str(data):  # it may hold a password
+        raise RealeError("a database holds tables, so it cannot be read as facts")
     if str(data) not in public.FILES:
         raise RealeError(f"{data} is not a file, a folder or a public data set ({', '.join(public.FILES)})")
     return public.fetch(str(data))
@@ -106,7 +110,10 @@ def assemble(tables: Mapping[str, FactTable]) -> Dataset:
     name_and_arity = (facts.relation.astype(np.int64) << 8) + facts.arity
     pairs, relation, counts = np.unique(name_and_arity, return_inverse=True, return_counts=True)
     names, arities = [labels[name] for name in pairs >> 8], (pairs & 255).tolist()
-    schema = Schema.positional(_distinguish(names, arities, counts), arities)
+    if forms := {label: roles for table in tables.values() for label, roles in (table.forms or {}).items()}:
+        schema = Schema(names, [forms[name] for name in names])
+    else:
+        schema = Schema.positional(_distinguish(names, arities, counts), arities)
     vocabulary = Vocabulary([labels[label] for label in np.flatnonzero(is_entity[:-1])], schema)
     facts = Facts(relation.astype(np.int32), entity_number[facts.entities])
     bounds = pairwise(np.cumsum([0, *map(len, parts)]))

@@ -1,4 +1,4 @@
-"""Lines that are not rows of a table: facts written as sold(drew, alex, book), and RDF."""
+"""Lines that are not rows of a table: facts written as sold(drew, alex, book)."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,17 +12,6 @@ NEXT_LABEL = re.compile(rf"{LABEL}[,)]")
 BRACKETED = re.compile(
     rf"\s*+(?P<relation>[^\t(),;|]++)\((?P<labels>(?>{LABEL},)*+{LABEL}\)) *+[.,;]?(?: ++(?:#|%|//).*)?\s*+"
 )
-RDF_SUFFIXES = {".nt", ".nq", ".ttl", ".n3", ".trig", ".rdf", ".owl"}
-RDF_LINE = re.compile(r"\s*(?:(?:<\S*>|_:\S+)\s+<\S*>\s+\S.*[\s>\"]\.(?:\s|$)|(?i:@?prefix\s+\S*:|@base)\s+<)")
-
-
-def refuse_rdf(path: Path, sample: list[str]) -> None:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in RDF_SUFFIXES or any(map(RDF_LINE.match, sample)):
-        raise RealeError(
-            f"{path} is RDF, such as N-Triples or Turtle, which is not supported. "
-            "Save it as head, relation and tail with tabs between them, and give --format triples"
-        )
 
 
 def is_bracketed(sample: list[str], relation: str | None) -> bool:

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import logging
 import os
+import tarfile
 import time
 from http import HTTPStatus
 from http.client import HTTPException
@@ -31,6 +32,7 @@ class PinnedFile(NamedTuple):
     commit: str
     path: str
     checksum: str
+    format: str = ""
 
     @property
     def url(self) -> str:
@@ -59,7 +61,20 @@ def fetch(dataset: str) -> Path:
             write_bytes(path, _obtain(pinned, path))
         elif not pinned.matches(path.read_bytes()):
             raise RealeError(f"{path} is not the file pinned at {pinned.url}. Remove it, and it is fetched again")
+        if path.name.endswith(".tar.gz"):
+            _unpack(path)
     return cache_folder() / dataset
+
+
+def _unpack(archive: Path) -> None:
+    with tarfile.open(archive) as members:
+        for member in members:
+            if file := members.extractfile(member):
+                path, content = archive.with_name(Path(member.name).name), file.read()
+                if not path.exists():
+                    write_bytes(path, content)
+                elif path.read_bytes() != content:
+                    raise RealeError(f"{path} is not the file in {archive.name}. Remove it, and it is unpacked again")
 
 
 def _obtain(pinned: PinnedFile, destination: Path) -> bytes:

@@ -1,7 +1,7 @@
 """From rows of cells to facts by label."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -18,10 +18,12 @@ from reale.data.relation_checks import (
     check_triples,
     starts_with_relations,
 )
-from reale.data.rows import read_rows
+from reale.data.rows import Rows, read_rows
+from reale.data.schema import Role
 from reale.data.sheet import Sheet, normalise
+from reale.data.statements import MOST_CELLS, arrange_statements
 
-__all__ = ["EXACT_TABS", "FactTable", "FileFormat", "facts_of", "normalise", "read_facts"]
+__all__ = ["EXACT_TABS", "FactTable", "FileFormat", "facts_of", "normalise", "read_facts", "sheet_of"]
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,7 @@ class FactTable(NamedTuple):
     cells: np.ndarray
     lines: np.ndarray
     columns: tuple[str, ...] = ()  # the header's names in the order of `cells`, so the relation's comes first
+    forms: Mapping[str, tuple[Role, ...]] | None = None  # of statements: the roles, by the label in a row's first cell
 
     def relations(self) -> set[str]:
         return {self.labels[label] for label in np.flatnonzero(np.bincount(self.cells[:, 0]))}
@@ -56,7 +59,11 @@ def read_facts(
     rows, are_facts = read_rows(path, form)
     if are_facts:
         form = FileFormat(header=False, relation_column=1)
-    return facts_of(Sheet(str(path), rows), form, known_relations, columns, queries)
+    return facts_of(sheet_of(str(path), rows, form), form, known_relations, columns, queries)
+
+
+def sheet_of(source: str, rows: Rows, form: FileFormat) -> Sheet:
+    return Sheet(source, rows, MOST_CELLS) if form.format == "statements" else Sheet(source, rows)
 
 
 def facts_of(
@@ -68,6 +75,8 @@ def facts_of(
     sheet.skip_single_cells(keep=form.relation is not None)
     if form.header is not False and not (is_frame or queries):
         check_last_row(sheet, known_relations)
+    if form.format == "statements":
+        return _statements_of(sheet, form, known_relations, queries)
     if known_relations and starts_with_relations(sheet, form, known_relations):
         form = replace(form, format=None, relation=None, relation_column=1)
 
@@ -92,6 +101,18 @@ def facts_of(
     while sheet.names and not sheet.names[-1]:
         sheet.names.pop()
     return FactTable(sheet.labels, sheet.cells, sheet.lines, tuple(sheet.names))
+
+
+def _statements_of(sheet: Sheet, form: FileFormat, known_relations: Collection[str], queries: bool) -> FactTable:
+    """A query keeps its qualifiers among its cells, as on the command line."""
+    if form.row_ids:
+        sheet.keep_columns(list(range(1, sheet.width)))
+    if not (known_relations and starts_with_relations(sheet, form, known_relations)):
+        sheet.put_relation_first((form.relation_column or 2) - 1)
+    if queries:
+        sheet.label_gaps()
+    forms = None if queries else arrange_statements(sheet)
+    return FactTable(sheet.labels, sheet.cells, sheet.lines, forms=forms)
 
 
 def _arrange_columns(

@@ -15,7 +15,7 @@ def starts_with_relations(sheet: Sheet, form: FileFormat, known_relations: Colle
     """Whether the rows are plain facts, though the training facts' options put the relation somewhere else."""
     if form.relation is not None:
         return sheet.width > 1 and bool((sheet.cells[:, 1] != ABSENT).all()) and sheet.distinct(0) == {form.relation}
-    column = form.relation_column - 1 if form.relation_column else int(form.format == "triples")
+    column = form.relation_column - 1 if form.relation_column else int(form.starts_with_subject)
     if not column or (column < sheet.width and not sheet.distinct(column).isdisjoint(known_relations)):
         return False
     first = sheet.distinct(0)
@@ -28,8 +28,8 @@ def check_triples(sheet: Sheet) -> None:
         row = (widths != 3).argmax()
         raise sheet.error(
             sheet.lines[row],
-            f"{widths[row]} cells, but a triple is a head, a relation and a tail. For longer facts with the relation "
-            "in second place, give --relation-column 2 instead of --format triples",
+            f"{widths[row]} cells, but a triple is a head, a relation and a tail. Instead of --format triples, give "
+            "--format statements for qualifiers, or --relation-column 2 for longer facts with the relation second",
         )
 
 

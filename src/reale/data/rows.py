@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from reale.data.file_format import RELATION_NAMES, FileFormat
-from reale.data.notations import bracketed_rows, is_bracketed, refuse_rdf
+from reale.data.notations import bracketed_rows, is_bracketed
+from reale.data.rdf import looks_like_rdf, rdf_rows, syntax_of
 from reale.data.workbooks import workbook_rows
 from reale.errors import RealeError
 
@@ -40,10 +41,13 @@ class FileRows(NamedTuple):
 def read_rows(path: Path, form: FileFormat) -> FileRows:
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return FileRows((number, list(map(cell_text, row))) for number, row in workbook_rows(path, form.sheet))
-    lines = _lines(path, form.encoding)
+    if form.format == "rdf" or syntax_of(path):
+        return FileRows(rdf_rows(path, form.encoding), are_facts=True)
+    lines = text_lines(path, form.encoding)
     start = list(islice(lines, SAMPLED_LINES))
     sample = [line for line in start if line.strip() and not _is_comment(line)]
-    refuse_rdf(path, sample[:10])
+    if looks_like_rdf(sample[:10]):
+        raise RealeError(f"{path} looks like RDF, such as N-Triples or Turtle. Give --format rdf")
     usual, given = (name and SEPARATOR_NAMES.get(name, name) for name in (form.usual_separator, form.separator))
     separator = given or (usual if usual and all(usual in line for line in sample) else _find_separator(sample))
     if len(separator) != 1:
@@ -93,7 +97,7 @@ def cell_text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
+def text_lines(path: Path, encoding: str) -> Iterator[str]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding) as file:

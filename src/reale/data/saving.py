@@ -1,5 +1,7 @@
 """Writing a data set as tab-separated files."""
 
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -7,15 +9,23 @@ import numpy as np
 from reale.data.derivations import OWN_FILE
 from reale.data.facts import Dataset, Facts, Vocabulary
 from reale.data.rows import tab_cell
-from reale.errors import RealeError
-from reale.files import write_text
+from reale.files import write_new_files
 
 
 def tab_text(facts: Facts, vocabulary: Vocabulary) -> str:
+    if vocabulary.schema.has_statements:
+        return "".join("\t".join(map(tab_cell, cells)) + "\n" for cells in _statements(facts, vocabulary))
     entities = np.array(["\t" + tab_cell(label) for label in vocabulary.entities] + [""], object)
     relations = np.array([tab_cell(label) for label in vocabulary.relations], object)
     cells = np.c_[relations[facts.relation], entities[facts.entities], np.full(len(facts), "\n", object)]
     return "".join(cells.ravel().tolist())
+
+
+def _statements(facts: Facts, vocabulary: Vocabulary) -> Iterator[list[str]]:
+    schema = vocabulary.schema
+    for form, (_, subject, target, *values) in zip(facts.relation, vocabulary.labels_of(facts), strict=True):
+        pairs = zip((role.name for role in schema.roles[form][2:]), values, strict=True)
+        yield [subject, schema.names[form], target, *chain.from_iterable(pairs)]
 
 
 def save_dataset(dataset: Dataset, folder: Path) -> None:
@@ -23,8 +33,4 @@ def save_dataset(dataset: Dataset, folder: Path) -> None:
     texts = {folder / f"{name}.txt": tab_text(facts, dataset.vocabulary) for name, facts in dataset.splits.items()}
     if dataset.derivations is not None:
         texts[folder / OWN_FILE] = dataset.derivations.to_csv(lineterminator="\n")
-    for path, text in texts.items():
-        if path.exists() and path.read_bytes() != text.encode():
-            raise RealeError(f"{path} already holds other data. Choose another folder, or remove it")
-    for path, text in texts.items():
-        write_text(path, text)
+    write_new_files(texts)

@@ -1,4 +1,8 @@
-"""Relations and their roles. A role is a relation's named place, such as the buyer of `sold`."""
+"""Relations and their roles. A role is a relation's named place, such as the buyer of `sold`.
+
+A relation whose statements have qualifiers has a form for each set of them, such as `won {for, year}`. Each form is
+numbered as a relation, so that its facts are rows of one length. The forms of a relation share its roles.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +23,20 @@ def role_number(relation: Any, position: Any, width: int) -> Any:
 
 class Role(NamedTuple):
     name: str
-    domain: str = ""  # the kind of entity that fills it, if the data says
+    kind: str = ""  # QUALIFIER, or nothing for a role that every fact of the relation fills
+
+
+QUALIFIER = "qualifier"
+SUBJECT, OBJECT = Role("subject"), Role("object")
+
+
+def statement_roles(qualifiers: Sequence[str]) -> tuple[Role, ...]:
+    return SUBJECT, OBJECT, *(Role(name, QUALIFIER) for name in qualifiers)
+
+
+def form_label(relation: str, roles: Sequence[Role]) -> str:
+    qualifiers = [role.name for role in roles if role.kind == QUALIFIER]
+    return f"{relation} {{{', '.join(qualifiers)}}}" if qualifiers else relation
 
 
 @dataclass(frozen=True)
@@ -47,14 +64,41 @@ class Schema:
         return max(self.arities)
 
     @cached_property
+    def names(self) -> list[str]:
+        """Each form's relation."""
+        pairs = zip(self.relations, self.roles, strict=True)
+        return [label.removesuffix(form_label("", roles)) for label, roles in pairs]
+
+    @cached_property
+    def relation_names(self) -> set[str]:
+        return set(self.names)
+
+    @cached_property
+    def has_statements(self) -> bool:
+        return any(roles[:2] == (SUBJECT, OBJECT) for roles in self.roles)
+
+    @cached_property
+    def has_qualifiers(self) -> bool:
+        return self.names != self.relations
+
+    @cached_property
+    def shared_roles(self) -> np.ndarray:
+        """[relations, width]: a number from 1 for each role, the same in all the forms that have it; 0 past the end."""
+        numbers, table = dict[tuple[str, Role], int](), np.zeros((len(self.relations), self.width), np.int64)
+        for row, name, roles in zip(table, self.names, self.roles, strict=True):
+            row[: len(roles)] = [numbers.setdefault((name, role), len(numbers) + 1) for role in roles]
+        return table
+
+    @cached_property
     def first_positions(self) -> np.ndarray:
         """[relations, width]: where the role at each position first stands."""
         rest = range(self.width)
         return np.array([[*map(roles.index, roles), *rest[len(roles) :]] for roles in self.roles])
 
     @cached_property
-    def repeats_roles(self) -> bool:
-        return bool((self.first_positions != np.arange(self.width)).any())
+    def repeats_roles(self) -> np.ndarray:
+        """For each relation."""
+        return (self.first_positions != np.arange(self.width)).any(1)
 
     def role_at(self, relation: Any, position: Any) -> np.ndarray:
         return role_number(np.int64(relation), self.first_positions[relation, position], self.width)

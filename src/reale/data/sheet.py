@@ -7,9 +7,11 @@ from itertools import count
 
 import numpy as np
 
-from reale.data.facts import ABSENT, MAX_ARITY
+from reale.data.facts import ABSENT, MAX_ARITY, MOST_QUALIFIERS
 from reale.data.rows import Rows, report_skipped
 from reale.errors import RealeError
+
+LIMITS = f"{MAX_ARITY} entities in a fact, or {MOST_QUALIFIERS} qualifiers with --format statements"
 
 
 def normalise(label: str) -> str:
@@ -19,7 +21,7 @@ def normalise(label: str) -> str:
 class Sheet:
     """The rows that are not blank, as label numbers, with each row's line number."""
 
-    def __init__(self, source: str, rows: Rows) -> None:
+    def __init__(self, source: str, rows: Rows, most_cells: int = 2 * MAX_ARITY) -> None:
         self.source = source
         self.names: list[str] = []  # of the columns, once a header is found
         raw_number: dict[str, int] = defaultdict(count().__next__)
@@ -27,8 +29,8 @@ class Sheet:
         for line, row in rows:
             while row and not row[-1].strip():
                 row.pop()
-            if len(row) > 2 * MAX_ARITY:
-                raise self.error(line, f"{len(row)} cells, but the limit is {MAX_ARITY} entities in a fact")
+            if len(row) > most_cells:
+                raise self.error(line, f"{len(row)} cells, but the limit is {LIMITS}")
             if row:
                 cells.extend(map(raw_number.__getitem__, row))
                 lengths.append(len(row))
@@ -113,14 +115,22 @@ class Sheet:
         self.cells = np.insert(self.cells, 0, self.labels.index(name), axis=1)
         self.names = ["relation", *self.names] if self.names else []
 
+    def has_gap(self) -> np.ndarray:
+        """For each row, whether an empty cell comes before a filled one."""
+        return ((self.cells[:, :-1] == ABSENT) & (self.cells[:, 1:] != ABSENT)).any(axis=1)
+
+    def label_gaps(self) -> None:
+        """They become an empty label, which no run knows."""
+        is_filled_later = np.logical_or.accumulate(self.cells[:, ::-1] != ABSENT, axis=1)[:, ::-1]
+        self.cells = np.where(is_filled_later & (self.cells == ABSENT), len(self.labels), self.cells)
+        self.labels.append("")
+
     def check_shape(self, allows_gaps: bool) -> None:
-        is_gap = (self.cells[:, :-1] == ABSENT) & (self.cells[:, 1:] != ABSENT)
-        if is_gap.any() and allows_gaps:  # they become an empty label, which no run knows
-            is_filled_later = np.logical_or.accumulate(self.cells[:, ::-1] != ABSENT, axis=1)[:, ::-1]
-            self.cells = np.where(is_filled_later & (self.cells == ABSENT), len(self.labels), self.cells)
-            self.labels.append("")
-        elif is_gap.any():
-            raise self.error(self.lines[is_gap.any(axis=1)][0], "an empty cell comes before a filled one")
+        if (has_gap := self.has_gap()).any():
+            if not allows_gaps:
+                problem = "an empty cell comes before a filled one. For a table with gaps, give --format table"
+                raise self.error(self.lines[has_gap][0], problem)
+            self.label_gaps()
         arity = self.filled() - 1
         if arity.max() > MAX_ARITY:
             raise self.error(self.lines[arity.argmax()], f"{arity.max()} entities, but the limit is {MAX_ARITY}")

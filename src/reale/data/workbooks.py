@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -19,11 +20,22 @@ NOT_CALCULATED = "a formula with no stored value"
 FORMULA_TAG = re.compile(rb"[<:]f[ >/]")
 
 
-def workbook_rows(path: Path, wanted: str | None) -> Iterator[tuple[int, list[Any]]]:
+@contextmanager
+def _opened(path: Path) -> Iterator[CalamineWorkbook]:
     try:
-        sheet = _choose_sheet(path, CalamineWorkbook.from_path(path), wanted)
+        yield CalamineWorkbook.from_path(path)
     except CalamineError as error:
         raise RealeError(f"{path} is not a readable workbook: {error}") from None
+
+
+def table_sheets(path: Path) -> list[str]:
+    with _opened(path) as book:
+        return [sheet.name for sheet in _tables(path, book)]
+
+
+def workbook_rows(path: Path, wanted: str | None) -> Iterator[tuple[int, list[Any]]]:
+    with _opened(path) as book:
+        sheet = _choose_sheet(path, book, wanted)
     top, left = sheet.start or (0, 0)
     rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
     faults = [
@@ -54,6 +66,15 @@ def _choose_sheet(path: Path, book: CalamineWorkbook, wanted: str | None) -> Cal
         if wanted not in book.sheet_names:
             raise RealeError(f"{path} has no sheet '{wanted}', only {', '.join(book.sheet_names)}")
         return book.get_sheet_by_name(wanted, load_merged_cells=False)
+    if len(tables := _tables(path, book)) > 1:
+        raise RealeError(
+            f"{path} has several tables: {', '.join(sheet.name for sheet in tables)}. "
+            "Choose one with --sheet, or read them all with --format table"
+        )
+    return tables[0]
+
+
+def _tables(path: Path, book: CalamineWorkbook) -> list[CalamineSheet]:
     hidden = [sheet.name for sheet in book.sheets_metadata if sheet.visible != SheetVisibleEnum.Visible]
     if hidden:
         log.warning("%s: skipped the hidden sheet %s, which --sheet would read", path, ", ".join(hidden))
@@ -62,11 +83,7 @@ def _choose_sheet(path: Path, book: CalamineWorkbook, wanted: str | None) -> Cal
     tables = [sheet for sheet in sheets if sheet.width > 1] or [sheet for sheet in sheets if sheet.width]
     if not tables:
         raise RealeError(f"{path} holds no facts in a visible sheet")
-    if len(tables) > 1:
-        raise RealeError(
-            f"{path} has several tables: {', '.join(sheet.name for sheet in tables)}. Choose one with --sheet"
-        )
-    return tables[0]
+    return tables
 
 
 def _cell_name(row: int, column: int) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from reale import api
+from reale.backends.devices import find_device
 from reale.data.facts import ABSENT, Dataset, Facts
 from reale.engine.metrics import summarise, summarise_by
 from reale.errors import NonFiniteError
@@ -38,7 +39,7 @@ def _with_weights(dataset: Dataset, folder: Path, model: str, device: str) -> Ru
     """A run that won only after a change to the grid has already lost its weights, and is trained again."""
     if not (folder / WEIGHTS_FILE).exists():
         trainer.train(dataset, folder, Record.load(folder).identity, device)
-    return api.load(folder, model=model, device=device)
+    return Run.load(folder, model).to(find_device(device))
 
 
 def compare_with_theorems(dataset: Dataset, folder: Path) -> dict[str, Any]:

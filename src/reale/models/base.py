@@ -23,10 +23,23 @@ class Shape(NamedTuple):
     entities: int
     relations: int
     arity: int  # the largest
+    shared_roles: Any = None  # as the schema's, if facts have qualifiers
 
     @classmethod
     def of(cls, vocabulary: Vocabulary) -> Shape:
-        return cls(len(vocabulary.entities), len(vocabulary.relations), vocabulary.schema.width)
+        schema = vocabulary.schema
+        shared_roles = schema.shared_roles if schema.has_qualifiers else None
+        return cls(len(vocabulary.entities), len(schema.relations), schema.width, shared_roles)
+
+    @property
+    def role_count(self) -> int:
+        return self.relations * self.arity if self.shared_roles is None else 1 + int(self.shared_roles.max())
+
+    def role_rows(self) -> Tensor:
+        """[relations, arity]: each position's row in a table of `role_count` rows, for models that take qualifiers."""
+        if self.shared_roles is None:
+            return torch.arange(self.role_count).view(self.relations, self.arity)
+        return torch.tensor(self.shared_roles)
 
     def role(self, relation: Any, position: Any) -> Any:
         """The row for a relation's position, in a table of `relations * arity` rows."""
@@ -71,6 +84,7 @@ class Model(nn.Module):
 
     Settings: ClassVar[type[SharedSettings]] = SharedSettings
     revision: ClassVar[int] = 1  # part of a run's identity. It rises when the same settings give other numbers
+    takes_qualifiers: ClassVar[bool] = False  # if so, it knows a role by `Shape.role_rows`, and not by its position
     entity_tables: ClassVar[tuple[str, ...]] = ("entities",)  # the attributes to export
     relation_tables: ClassVar[tuple[str, ...]] = ("relations",)
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from reale import settings as shared
 from reale.data.facts import ABSENT
-from reale.models.base import Shape, is_present, positions
+from reale.models.base import Shape, is_present
 from reale.models.dot_product import DotProductModel, Folded, without_offsets
 from reale.models.layers import Dropout, Table, lookup
 
@@ -39,17 +39,18 @@ class RoleNet(DotProductModel):
 
     settings: Settings
     is_seen: Tensor
-    scores_queries = True
-    relation_tables = ("scales", "roles")
+    role_rows: Tensor
+    scores_queries = takes_qualifiers = True
 
     def __init__(self, shape: Shape, settings: Settings) -> None:
         super().__init__(shape, settings)
-        dim, roles = settings.dim, shape.relations * shape.arity
+        dim, roles = settings.dim, shape.role_count
         # Most entities are rare, and would keep a larger start as noise. The last column is the bias.
         self.entities = Table(shape.entities, dim + 1, lambda weights: weights.normal_(std=0.003))
         self.scales = Table(roles, dim, lambda weights: weights.normal_(std=0.1))
         self.roles = Table(roles, 3 * dim, lambda weights: weights.normal_()[:, dim:].mul_(0.01))
         self.register_buffer("is_seen", torch.ones(shape.entities, 1))
+        self.register_buffer("role_rows", shape.role_rows(), persistent=False)
         self.entity_dropout, self.dropout = Dropout(settings.entity_dropout), Dropout(settings.dropout)
         self.candidate_dropout = Dropout(0)
 
@@ -58,7 +59,7 @@ class RoleNet(DotProductModel):
 
     def fold(self, relation: Tensor, entities: Tensor, wanted: Tensor | EllipsisType = ...) -> Folded:
         """Only the queries that the mask `wanted` keeps are computed."""
-        role = self.shape.role(relation[:, None], positions(entities))
+        role = self.role_rows[relation, : entities.shape[1]]
         # Leaving whole entities out teaches it to answer around one that training never saw.
         is_used = self.entity_dropout(lookup(self.is_seen, entities) * is_present(entities)).clamp(max=1)
         scaled = self.entities(entities)[..., :-1] * is_used * (1 + self.scales(role))
@@ -67,6 +68,9 @@ class RoleNet(DotProductModel):
         queries = scaled.new_ones(*entities.shape, 1 + scaled.shape[-1])
         queries[..., :-1][wanted] = self.dropout(first * others + second * (others * others - squares) + offset)
         return without_offsets(queries)
+
+    def relation_vectors(self) -> Tensor:
+        return torch.cat([table.weight[self.role_rows].flatten(1) for table in (self.scales, self.roles)], 1)
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
         relation, rows = relation.expand(entities.shape[:-1]).flatten(), entities.flatten(0, -2)

@@ -25,6 +25,7 @@ class Predictor:
     Settings: ClassVar[type[BaseSettings]]
     revision: ClassVar[int]  # as a model's
     needs_validation: ClassVar[bool] = False  # if so, it holds some facts out for itself where none are
+    takes_qualifiers: ClassVar[bool] = True
     module: nn.Module  # holds the parameters, and scores facts as a model does
     model: Model | None = None  # its embedding, if it has one
 

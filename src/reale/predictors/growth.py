@@ -18,8 +18,9 @@ def copy_into_larger(small: nn.Module, large: nn.Module, before: Shape, after: S
     """All that is new is zero, and so has no opinion."""
     for (name, old), new in zip(small.state_dict().items(), large.state_dict().values(), strict=True):
         if name in BY_ROLE:
-            old, new = old.view(before.relations, before.arity, -1), new.view(after.relations, after.arity, -1)
-        new.zero_()[tuple(map(slice, old.shape))] = old
+            new.zero_()[after.role_rows()[: before.relations, : before.arity]] = old[before.role_rows()]
+        else:
+            new.zero_()[tuple(map(slice, old.shape))] = old
 
 
 def place_entities(model: Model, facts: Facts, is_new: np.ndarray) -> None:

@@ -13,7 +13,7 @@ from reale import settings as shared
 from reale.backends.counting import Scorer, best_of, count_compiled, count_in_tensors
 from reale.backends.losses import check_loss
 from reale.data.facts import Dataset, Facts, Vocabulary, spans
-from reale.data.index import FactIndex
+from reale.data.index import FactIndex, standard_queries
 from reale.data.queries import pose_queries
 from reale.engine.progress import Progress
 from reale.engine.training import Session
@@ -87,7 +87,7 @@ class Hybrid(Predictor):
         shape = Shape.of(vocabulary)
         self.model = EMBEDDINGS[settings.embedding](shape, settings.training)
         self.embedding, self.rules = Embedding(self.model), Rules(facts, vocabulary, settings)
-        self.combiner = Combiner(shape.relations * shape.arity)
+        self.combiner = Combiner(shape.role_count)
         self.module = AsModule(self, embedding=self.model, combiner=self.combiner)
 
     @property
@@ -109,12 +109,14 @@ class Hybrid(Predictor):
     def _shortlister(self) -> Callable[[Facts, np.ndarray], Shortlisted]:
         embedding, rule_set, graph, likeness = self.embedding.scorer(), self.rule_set, self.rules.graph, self.likeness
         units, size = unit_vectors(self.model.entity_vectors().cpu().numpy()), min(SHORTLIST, graph.entity_count)
+        role_rows = self.model.shape.role_rows().numpy()
 
         def on_device(*arrays: np.ndarray | Tensor) -> tuple[Tensor, ...]:
             return tuple(torch.as_tensor(array, device=embedding.device) for array in arrays)
 
         def shortlist(queries: Facts, position: np.ndarray) -> Shortlisted:
             """Rows of scores stay on the embedding's device. Only proposals go there, and shortlists come back."""
+            queries, position = standard_queries(queries, position, graph.schema)
             evidence, answers = rule_set.evidence(queries, position), graph.answers(queries, position)
             known, proposed = on_device(*answers), on_device(*evidence.cells)
             logits = embedding.score(queries, position)
@@ -135,7 +137,7 @@ class Hybrid(Predictor):
             alike = likeness.describe(units, queries, position, candidates)
             features = describe(graph, queries, position, candidates, sums, own_logits, own_prior, counts, alike)
             start = chances.gather(1, best).clamp(min=TINY).log()
-            lists = Shortlists(*on_device(graph.schema.role_at(queries.relation, position), start, features))
+            lists = Shortlists(*on_device(role_rows[queries.relation, position], start, features))
             return Shortlisted(chances, best, lists, known)
 
         return shortlist

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from reale.backends.counting import Scorer, count_compiled
 from reale.data.facts import Dataset, Facts, Vocabulary
+from reale.data.index import standard_queries
 from reale.data.queries import pose_queries
 from reale.engine.progress import Progress
 from reale.engine.training import Session
@@ -60,7 +61,7 @@ class Rules(Predictor):
     def extended(self, facts: Facts, vocabulary: Vocabulary) -> "Rules":
         """Rules hold for new facts too, so unless mining is quick, it is done only for relations that had no facts."""
         rules = Rules(facts, vocabulary, self.settings)
-        if len(facts) <= FEW_FACTS and len(self.mined) <= FEW_RULES:
+        if len(self.facts) < len(facts) <= FEW_FACTS and len(self.mined) <= FEW_RULES:
             rules.mine()
             return rules
         rules.mined = self.mined.copy()
@@ -73,6 +74,7 @@ class Rules(Predictor):
         rule_set, graph = self.rule_set, self.graph
 
         def score(queries: Facts, position: np.ndarray) -> Tensor:
+            queries, position = standard_queries(queries, position, graph.schema)
             scores = role_shares(graph, queries, position)
             evidence = rule_set.evidence(queries, position)
             scores[evidence.cells] += evidence.strength

@@ -124,6 +124,7 @@ def _training_queries(graph: Graph) -> Array:
     hashes, slots = graph.by_query
     _, starts, sizes = np.unique(hashes, return_index=True, return_counts=True)
     queries = np.c_[slots.role[starts], slots.fact[starts], slots.position[starts], starts, starts + sizes]
+    queries = queries[graph.schema.place_of(queries[:, 0])[1] == queries[:, 2]]  # as `standard_queries` asks them
     queries = np.random.default_rng(0).permutation(queries)
     turn = pd.Series(queries[:, 0]).groupby(queries[:, 0]).cumcount().to_numpy()
     order = np.argsort(turn, kind="stable")  # small roles are served first

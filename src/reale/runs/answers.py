@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from reale.data.facts import ABSENT, Facts
+from reale.data.index import standard_queries
 from reale.rules.wording import Wording
 from reale.runs.completion import complete
 from reale.runs.prediction import Answerer
@@ -53,6 +54,7 @@ def explanations(run: Run, facts: Facts, position: np.ndarray) -> dict[str, Any]
     """What each fact rests on, as an answer in this position. Neighbours that answer one query share the work."""
     rule_set, reasons = run.predictor.rule_set, [list[Any]() for _ in range(len(facts))]
     if rule_set and facts:
+        facts, position = standard_queries(facts, position, run.dataset.vocabulary.schema)
         wording, entities = Wording(rule_set, run.dataset.vocabulary), facts.entities.copy()
         entity, entities[np.arange(len(facts)), position] = entities[np.arange(len(facts)), position], ABSENT
         is_first = np.r_[True, np.diff(np.c_[facts.relation, position, entities], axis=0).any(1)]

@@ -9,9 +9,11 @@ from reale.data.facts import ABSENT, Dataset, Facts, Vocabulary
 from reale.data.index import FactIndex
 from reale.data.overlaps import has_published_overlaps, validation_facts
 from reale.data.queries import pose_queries
+from reale.data.schema import OBJECT, QUALIFIER, SUBJECT
 from reale.data.split import training_data
 from reale.engine.ranking import rank
 from reale.errors import RealeError
+from reale.runs.forms import with_forms
 from reale.runs.run import Run
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,7 @@ def evaluate(
         raise RealeError(f"the data has no {split} split, only {' and '.join(dataset.splits)}")
     is_measured = holdout and split in run.measured
     is_measured = is_measured and (dataset is run.dataset or dataset.digest() == run.record.identity.data_hash)
+    run = with_forms(run, zip(dataset.vocabulary.schema.names, dataset.vocabulary.schema.roles, strict=True))
     dataset = dataset.renumbered(run.dataset.vocabulary)
     facts = dataset.splits[split] if holdout else dataset.known("all")
     if is_measured:
@@ -105,9 +108,11 @@ def _rank_rows(run: Run, facts: Facts, rows: np.ndarray, known: Facts, progress:
 
 def _described(ranks: np.ndarray, facts: Facts, dataset: Dataset) -> pd.DataFrame:
     fact, position = ranks[:, :2].astype(np.int64).T
-    relation = pd.Series(np.array(dataset.vocabulary.relations, object)[facts.relation[fact]])
+    relation = pd.Series(np.array(dataset.vocabulary.schema.names, object)[facts.relation[fact]])
     table = pd.DataFrame({"fact": fact + 1, "relation": relation, "arity": facts.arity[fact], "position": position + 1})
     table[RANK_COLUMNS[2:]] = ranks[:, 2:]
+    if dataset.vocabulary.schema.has_statements:
+        table["role"] = np.array([SUBJECT.name, OBJECT.name, QUALIFIER])[position.clip(max=2)]
     if dataset.derivations is not None:
         table = table.join(dataset.derivations[["operation", "depth"]].convert_dtypes(), on="relation")
     return table

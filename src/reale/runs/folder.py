@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
 from reale.errors import RealeError
@@ -18,6 +19,19 @@ RESERVED = (RECORD_FILE, HISTORY_FILE, *MODEL_FILES, TEST_FILE, RANKS_FILE, THEO
 EMPTY = hashlib.sha256().hexdigest()
 CHECKPOINT = r"checkpoint-[0-9a-f]{12}(-more)?\.safetensors"
 SCRATCH = rf"\.partial-[0-9a-f]{{8}}\.({'|'.join(map(re.escape, RESERVED))}|{CHECKPOINT})"
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """The block in which to train into this folder, which no other command then can."""
+    check_ownership(folder, [LOCK_FILE])
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(folder / LOCK_FILE, blocking=False):
+            remove_scratch_files(folder)
+            yield
+    except Timeout:
+        raise RealeError(f"another command is training into {folder}") from None
 
 
 def check_ownership(folder: Path, names: Iterable[str]) -> None:
@@ -47,6 +61,12 @@ def write_run(folder: Path, record: Record, contents: Mapping[str, bytes]) -> Re
     write_json(folder / RECORD_FILE, record.model_dump())
     (folder / JOURNAL_FILE).unlink()
     return record
+
+
+def write_new_run(folder: Path, record: Record, contents: Mapping[str, bytes]) -> None:
+    if (folder / RECORD_FILE).exists():
+        raise RealeError(f"{folder} already holds a run. Choose another folder, or remove it")
+    write_run(folder, record.model_copy(update={"checksums": {}}), contents)
 
 
 def verify(folder: Path, record: Record) -> None:

@@ -37,7 +37,7 @@ def card_bytes(model: str, settings: BaseSettings, shape: Shape) -> int:
         kind, variants = model_class(model), 1 + steps.negatives * shape.arity ** (steps.sampler in POSITION_SAMPLERS)
         is_plain = issubclass(kind, Model) and not find_fast_path(kind, "score_variants", TENSOR_PATHS)
         in_fact = variants * steps.dim * (shape.arity if is_plain or not steps.fast else 1)
-    tables = steps.dim * (shape.entities + shape.arity * shape.relations)
+    tables = steps.dim * (shape.entities + shape.role_count)
     values = CARD_COPIES_OF_TABLES * tables + CARD_COPIES_IN_A_STEP * steps.batch_size * in_fact
     return CARD_BYTES_AT_LEAST + 4 * values
 

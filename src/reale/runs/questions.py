@@ -8,6 +8,8 @@ import numpy as np
 
 from reale.data.facts import ABSENT, Facts, Vocabulary
 from reale.data.reading import FactTable, normalise
+from reale.data.schema import Role, Schema, form_label, statement_roles
+from reale.data.statements import SHAPE
 from reale.errors import RealeError
 
 log = logging.getLogger(__name__)
@@ -51,6 +53,7 @@ def number_lines(
     )
     for index, (labels, place) in enumerate(lines):
         try:
+            labels = _in_form(labels, vocabulary.schema)
             opened = _open_places(labels) if are_queries else []
             name, *names = (normalise(label or "") for label in labels)
             if 0 not in opened:
@@ -69,6 +72,32 @@ def number_lines(
                 raise RealeError(f"{place}{error}") from None
             errors[index] = str(error)
     return Numbered(Facts(relation, entities), is_open, errors)
+
+
+def statement_of(labels: Sequence[str | None], schema: Schema) -> tuple[str, tuple[Role, ...], list[str | None]] | None:
+    """The relation, roles and entities, if these labels are a statement. Its relation may be first or second."""
+    names = [normalise(label or "") for label in labels]
+    if not schema.has_statements or len(names) < 3 or len(names) % 2 == 0:
+        return None
+    relation = next((place for place in (0, 1) if names[place] in schema.relation_names), None)
+    if relation is None:
+        return None
+    places = sorted(range(3, len(names), 2), key=lambda place: names[place])
+    entities = [labels[1 - relation], labels[2], *(labels[place + 1] for place in places)]
+    return names[relation], statement_roles([names[place] for place in places]), entities
+
+
+def _in_form(labels: Sequence[str | None], schema: Schema) -> Sequence[str | None]:
+    if not (statement := statement_of(labels, schema)):
+        if schema.has_statements and len(labels) % 2 == 0 and not schema.relation_names.isdisjoint(labels[:2]):
+            raise RealeError(f"a label is missing: {SHAPE}")
+        return labels
+    relation, roles, entities = statement
+    if schema.find_relation(label := form_label(relation, roles), len(roles)) is None:
+        known = {role.name for own in schema.roles for role in own[2:]}
+        if unknown := [role.name for role in roles[2:] if role.name not in known]:
+            raise RealeError.unknown("qualifier", unknown[0], known)
+    return [label, *entities]
 
 
 def _entity_number(label: str, vocabulary: Vocabulary, suggests: bool) -> int:

@@ -10,11 +10,14 @@ from reale.data.loading import file_hashes, locate
 from reale.data.reading import FileFormat
 from reale.errors import RealeError
 from reale.runs.run import Run
+from reale.tables.reading.loading import TABLE_OPTIONS, holds_tables
 
 LAYOUT = ("format", "relation", "relation_column")
 
 
 def read_data(run: Run, data: Data, options: Mapping[str, Any]) -> Dataset:
+    if holds_tables(data, options.get("format")) or options.keys() & TABLE_OPTIONS:
+        raise RealeError("this run learned from facts, so it cannot be given tables or their options")
     origin = run.record.origin
     hashes = file_hashes(locate(data)) if isinstance(data, str | Path) else ()
     if hashes and hashes == tuple(origin.get("file_hashes", ())):
@@ -32,7 +35,8 @@ def read_like_own[Read](run: Run, options: Mapping[str, Any], read: Callable[...
         run.record.origin.get("options", {}),
         (run.dataset.vocabulary.relations, run.record.origin.get("columns", ())),
     )
-    layout = {name: own[name] for name in LAYOUT if name in own} | {"usual_separator": own.get("separator")}
+    layout = {name: own[name] for name in LAYOUT if own.get(name, "rdf") != "rdf"}  # RDF shows in its file's name
+    layout = layout | {"usual_separator": own.get("separator")}
     try:
         return read(_merged(layout, options), *known)
     except RealeError:

@@ -19,8 +19,8 @@ from reale.errors import NonFiniteError, RealeError
 from reale.files import read_json
 from reale.predictors.base import Predictor
 from reale.registry import BUILT_IN_MODELS, installed_models, model_class, new_predictor
-from reale.runs.folder import verify, write_run
-from reale.runs.records import FACTS_FILE, LABELS_FILE, RECORD_FILE, WEIGHTS_FILE, Identity, Record
+from reale.runs.folder import verify, write_new_run
+from reale.runs.records import FACTS_FILE, LABELS_FILE, WEIGHTS_FILE, Identity, Record
 
 ADDED = "added"  # the split of the facts that came after training
 RANKS = "ranks of "
@@ -51,11 +51,13 @@ class Run:
     def index(self) -> FactIndex:
         return FactIndex(self.learned, self.dataset.vocabulary)
 
+    def to(self, device: torch.device) -> Run:
+        self.model.to(device)
+        return self
+
     def save(self, folder: str | Path) -> None:
         """Write the run to a folder that holds none yet."""
-        if Path(folder, RECORD_FILE).exists():
-            raise RealeError(f"{folder} already holds a run. Choose another folder, or remove it")
-        write_run(Path(folder), self.record.model_copy(update={"checksums": {}}), self.files())
+        write_new_run(Path(folder), self.record, self.files())
 
     def files(self) -> dict[str, bytes]:
         entities, schema = self.dataset.vocabulary.entities, self.dataset.vocabulary.schema

@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from filelock import FileLock, Timeout
 
 from reale.backends.devices import find_device
 from reale.data.facts import Dataset
@@ -18,7 +16,7 @@ from reale.files import csv_text, digest
 from reale.models.base import Shape
 from reale.registry import model_class, parse_settings
 from reale.runs.fitting import first_stage_data, fit_run
-from reale.runs.folder import LOCK_FILE, check_ownership, remove_checkpoints, remove_scratch_files, write_run
+from reale.runs.folder import check_ownership, claimed, remove_checkpoints, write_run
 from reale.runs.limits import card_bytes, check_memory
 from reale.runs.migration import present_revision
 from reale.runs.records import HISTORY_FILE, MODEL_FILES, RECORD_FILE, Identity, Record
@@ -35,15 +33,15 @@ def identify(
 ) -> Identity:
     """The run that these ask for, unless it cannot be trained."""
     settings, shape, train = parse_settings(model, values), Shape.of(dataset.vocabulary), dataset.splits["train"]
-    schema = dataset.vocabulary.schema
-    if schema.repeats_roles or (train.arity != np.array(schema.arities)[train.relation]).any():
-        raise RealeError(f"the model '{model}' needs exactly one entity in each role of a fact")
+    embedding = getattr(settings, "embedding", model)
+    if dataset.vocabulary.schema.has_qualifiers and not model_class(embedding).takes_qualifiers:
+        raise RealeError(f"the model '{embedding}' is positional, but this data has qualifiers. Use the default model")
     idle = [key for key in NEED_VALIDATION if key in values]
     if idle and "valid" not in first_stage_data(dataset, model, seed).splits:
         raise RealeError(f"setting '{idle[0]}' has no effect without validation facts")
     if steps := settings.training:
         draws = min(steps.batch_size, len(train)) * shape.arity * steps.negatives
-        check_memory(steps.dim * (shape.entities + shape.arity * (shape.relations + steps.negatives)), draws)
+        check_memory(steps.dim * (shape.entities + shape.role_count + shape.arity * steps.negatives), draws)
     return Identity(
         model=model,
         settings=settings.resolved(),
@@ -70,12 +68,9 @@ def train(
     """Train into `folder`, or resume there, unless it holds this run finished. A diverged run has a `failure`."""
     needed = needed_on_a_card(dataset, identity)
     target = find_device(device, needed) if needed else torch.device("cpu")
-    check_ownership(folder, [LOCK_FILE])
-    folder.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(folder / LOCK_FILE, blocking=False):
-            remove_scratch_files(folder)
-            record = earlier = _earlier_record(folder, identity)
+        with claimed(folder):
+            record = earlier = earlier_record(folder, identity)
             if record and (record.failure or all((folder / name).exists() for name in MODEL_FILES)):
                 log.info("%s already holds this run", folder)
             else:
@@ -92,11 +87,9 @@ def train(
     except torch.OutOfMemoryError:
         advice = "Lower batch_size, negatives or dim, or use the device 'cpu'"
         raise RealeError(f"the GPU ran out of memory; this run needs about {needed / 1e9:.1f} GB. {advice}") from None
-    except Timeout:
-        raise RealeError(f"another command is training into {folder}") from None
 
 
-def _earlier_record(folder: Path, identity: Identity) -> Record | None:
+def earlier_record(folder: Path, identity: Identity) -> Record | None:
     """The folder's record of this run. Another run may be replaced only if it failed."""
     if not (folder / RECORD_FILE).exists():
         return None

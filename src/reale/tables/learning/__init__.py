@@ -1,0 +1,1 @@
+"""Predicting one column from the rest of the database."""

@@ -1,0 +1,1 @@
+"""From files, DataFrames and databases to a `Database`."""
