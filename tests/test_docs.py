@@ -1,6 +1,7 @@
 """The examples in the docs run as they are written."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -23,9 +24,19 @@ def test_the_tutorial_finds_the_missing_sale(tmp_path):
     outputs = [shell(block, tmp_path) for block in code_blocks("docs/tutorial.md", "sh")]
     [prediction] = [output for output in outputs if output.split()[:3] == ["rank", "entity", "score"]]
     assert prediction.split()[5] == "alex"
+    cells = (tmp_path / "filled/cells.csv").read_text()
+    assert "orders,1002,country,Italy" in cells and "payment" not in cells
 
 
-@pytest.mark.parametrize("page", ["algebra", "python"])
+def test_the_table_examples(reale, tmp_path, monkeypatch):
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    monkeypatch.chdir(tmp_path)
+    lines = "".join(code_blocks("docs/tables.md", "sh")).splitlines()
+    results = [reale(*shlex.split(line, comments=True)[1:]) for line in lines]
+    assert not any(status for status, *_ in results) and results[-1][1].startswith("1. freight")
+
+
+@pytest.mark.parametrize("page", ["algebra", "python", "tables"])
 def test_python_examples(page, tmp_path, monkeypatch):
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     monkeypatch.chdir(tmp_path)

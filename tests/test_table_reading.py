@@ -38,6 +38,7 @@ def typed(table):
         "day\tamount\tcity\n02/01/24\t1 234,5\tOslo\n25/03/24\t7\n03/11/24\t−0,25\tSão Paulo\n",
         'day|amount|city\n2 Jan 2024|1234.5|Oslo\n"March 25, 2024"|7|N/A\n2024/11/03 00:00|-.25|São Paulo\n',
         "\ufeffSales by city\n\n" + CLEAN.replace("\n", ",,\r\n") + ",,\nTotal,1241.25,\nFrom our own books\n",
+        "```csv\n" + CLEAN.replace(",7,", ",\uff17,").replace("city\n", "city\n,(EUR),\n") + "```\n",
         CLEAN.replace("Oslo\n", "Oslo\nday,amount,city\n"),
     ],
 )

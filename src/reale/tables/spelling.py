@@ -11,7 +11,7 @@ UNITS = r"^(-?)[$€£¥] ?| ?[$€£¥%]$"
 NUMBER = (
     r"[+-]?(?:(?:0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:{group}\d{{3}}){{1,4}})(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]\d\d?)?"
 )
-GROUPS = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}  # noqa: RUF001
+GROUPS = {".": "[, '\u2019]", ",": "[. '\u2019]"}
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\.?"
 TIME = r"(?:,?[ T]\d\d?:\d\d.*)?"
 YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{TIME}"
@@ -21,6 +21,8 @@ DAY = 86_400  # seconds
 
 
 def numbers_of(texts: pd.Series, decimal: str) -> np.ndarray:
+    if not texts.dropna().str.isascii().all():
+        texts = texts.str.normalize("NFKC")  # wide digits and narrow spaces
     bare = texts.str.replace("−", "-").str.replace(UNITS, r"\1", regex=True)
     is_number = bare.str.fullmatch(NUMBER.format(group=GROUPS[decimal], mark=f"[{decimal}]"))
     plain = bare.where(is_number).str.replace(GROUPS[decimal], "", regex=True).str.replace(decimal, ".")

@@ -1,6 +1,7 @@
 """Finding the table in the rows of a CSV file or a sheet: its header, and where it ends."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import batched, chain, islice, zip_longest
@@ -15,9 +16,11 @@ from reale.data.sheet import normalise
 from reale.data.workbooks import workbook_rows
 from reale.errors import RealeError
 from reale.tables.reading.raw import RawTable, check_names
+from reale.tables.reading.types import MARKERS
 from reale.tables.spelling import is_date, numbers_of
 
 SAMPLED_ROWS, ROWS_AT_ONCE, MOST_FOOTER_ROWS = 200, 50_000, 5
+DIGIT = re.compile("[0-9\uff10-\uff19]")
 TOTAL = r"(?i)\s*(grand )?(totals?|sum)\s*:?\s*"
 
 
@@ -78,6 +81,7 @@ def _table_in(name: str, source: str, rows: Rows, has_header: bool | None) -> Ra
     else:
         _take_header(table, is_filled, is_sure=bool(has_header))
     _drop_footer(table)
+    _drop_units(table)
     return table
 
 
@@ -106,12 +110,24 @@ def _take_header(table: RawTable, is_filled: pd.DataFrame, is_sure: bool) -> Non
     table.cells = body[~is_repeat].set_axis(names, axis=1)
 
 
+def _drop_units(table: RawTable) -> None:
+    """A row under the header that has words above the numbers, and no digit at all."""
+    first, below = table.cells[:1].to_numpy().ravel(), table.cells[1:SAMPLED_ROWS]
+    if len(below) < 2 or any(map(DIGIT.search, first)):
+        return
+    has_numbers = below.apply(lambda cells: cells.str.contains(DIGIT.pattern).all())
+    if any(text.strip() and text.strip() not in MARKERS for text in first[has_numbers]):
+        report_skipped(table.source, [table.cells.index[0]], "a row of units")
+        table.cells = table.cells[1:]
+
+
 def _drop_footer(table: RawTable) -> None:
     """A total, or a sentence alone in a row."""
     for _ in range(min(MOST_FOOTER_ROWS, len(table.cells) - 1)):
         first, last = table.cells.iloc[:, 0], table.cells.iloc[-1]
         is_alone = len(last) > 2 and not "".join(last.iloc[1:]).strip()
-        is_note = is_alone and last.iloc[0].count(" ") > first[:-1][:SAMPLED_ROWS].str.count(" ").quantile(0.9)
+        is_wordy = last.iloc[0].count(" ") > first[:-1][:SAMPLED_ROWS].str.count(" ").quantile(0.9)
+        is_note = is_alone and (is_wordy or not any(map(str.isalnum, last.iloc[0])))
         is_total = first[-1:].str.fullmatch(TOTAL).all() and (first == last.iloc[0]).sum() == 1
         if not (is_note or is_total):
             return
