@@ -91,6 +91,14 @@ def test_the_best_is_bold_with_its_spread_and_a_negative_number_stays_one(tmp_pa
     assert all(part in latex for part in (r"\textbf{0.250} \textpm{}.012", r"\label{tab:name}", "X: elsewhere."))
 
 
+def test_a_table_too_long_for_a_page_goes_on_in_further_floats(tmp_path):
+    rows = [{("", "Model"): f"row{number}"} for number in range(90)]
+    Table("Table", "Caption.", rows, remarks=["Last"]).save(tmp_path / "long.csv")
+    floats = (tmp_path / "long.tex").read_text().split(r"\begin{table}")[1:]
+    assert [part.count("\nrow") for part in floats] == [30, 30, 30] and all("\nModel" in part for part in floats)
+    assert [(r"\label" in part, "Last." in part) for part in floats] == [(True, False), (False, False), (False, True)]
+
+
 def test_any_model_can_be_tested_against_the_rest():
     values = np.random.default_rng(0).random(900)
     table = compared("hype", reale=values, hype=values + 0.002, boxe=values + 0.001)

@@ -16,6 +16,7 @@ LATEX_WORDS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "l
 LATEX_ESCAPES = {sign: rf"\text{word}{{}}" for sign, word in (LATEX_WORDS | {"†": "dagger", "±": "pm"}).items()}
 LATEX_ESCAPES |= {sign: "\\" + sign for sign in "&%$#_{}"}
 TEXT_COLUMNS = ("Table", "Dataset", "Model", "Operation", "Claim", "Verdict", "Evidence", "Cut short")
+ROWS_PER_FLOAT = 40  # with a caption, so many fill a page of LaTeX's article class
 NOTHING_TO_SHOW = "The config selects no data set and model for this table."
 
 
@@ -121,7 +122,7 @@ def _markdown(caption: str, names: list[str], body: list[list[Any]], footnotes: 
 
 
 def _latex(name: str, caption: str, columns: list[tuple[str, str]], body: list[list[Any]], footnotes: list[str]) -> str:
-    """A float for a document that loads booktabs and graphicx. A table wider than the text is scaled down."""
+    """Floats for a document that loads booktabs and graphicx. A wide table is scaled down, and a long one split."""
 
     def escape(text: str) -> str:
         return text.translate(str.maketrans(LATEX_ESCAPES))
@@ -129,15 +130,22 @@ def _latex(name: str, caption: str, columns: list[tuple[str, str]], body: list[l
     def line(cells: Any) -> str:
         return " & ".join(cells) + r" \\"
 
-    lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{escape(caption)}}}", rf"\label{{tab:{name}}}"]
-    if body:
+    def tabular(rows: list[list[Any]]) -> list[str]:
         alignment = "".join("l" if title in TEXT_COLUMNS else "r" for _, title in columns)
         headings = (rf"\multicolumn{{{width}}}{{c}}{{{escape(heading)}}}" for heading, width in _spans(columns))
-        lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
+        lines = [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
         lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
         lines += [line(headings)] if any(heading for heading, _ in columns) else []
         lines += [line(escape(title) for _, title in columns), r"\midrule"]
-        lines += [line(_shown(cell, escape, r"\textbf{%s}") for cell in row) for row in body]
-        lines += [r"\bottomrule", r"\end{tabular}}"]
+        lines += [line(_shown(cell, escape, r"\textbf{%s}") for cell in row) for row in rows]
+        return [*lines, r"\bottomrule", r"\end{tabular}}"]
+
+    opening = [r"\begin{table}", r"\centering\small"]
+    lines = [*opening, rf"\caption{{{escape(caption)}}}", rf"\label{{tab:{name}}}"]
+    floats = math.ceil(len(body) / ROWS_PER_FLOAT)
+    for number in range(floats):
+        if number:
+            lines += [r"\end{table}", *opening, r"\par\tablename~\ref{tab:" + name + r"}, continued.\par\smallskip"]
+        lines += tabular(body[len(body) * number // floats : len(body) * (number + 1) // floats])
     lines += [rf"\par{{\footnotesize {escape(note)}}}" for note in footnotes]
     return "\n".join([*lines, r"\end{table}", ""])
