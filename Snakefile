@@ -17,6 +17,7 @@ include: "workflow/rules/data.smk"
 include: "workflow/rules/search.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/theorems.smk"
+include: "workflow/rules/estimate.smk"
 
 
 rule all:

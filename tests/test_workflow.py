@@ -151,7 +151,8 @@ def test_a_new_folder_runs_the_installed_workflow_on_a_user_s_model_and_data(tmp
     (project.folder / "my_models.py").write_text(code_blocks("docs/adding-a-model.md", "python")[0])
     models = {"models": ["my_models:Diagonal", "rules"], "grids": {"my_models:Diagonal": {"dim": 16, "epochs": 3}}}
     data = {"datasets": ["mine"], "data": {"mine": {"path": str(toy_folder)}}}
-    assert "validation MRR" in project.snakemake("results/table2.tex", seeds=1, **models, **data)
+    output = project.snakemake("results/table2.tex", seeds=1, **models, **data)
+    assert re.search(r"validation MRR [.\d]+ in \d+ s; no training left", output)
     assert "Rules: in the table beyond the paper" in (project.results / "table2.tex").read_text()
     [log] = project.results.glob("runs/mine/*/*/seed0/train.log")
     assert "epoch 3 of 3" in log.read_text()
@@ -257,7 +258,8 @@ def test_a_snapshot_has_gaps_with_reasons_and_is_not_mistaken_for_the_finished_t
     assert pd.isna(missing["real MRR"])
     assert missing["note"] == "real: not measured: its runs have not finished; <b>later</b>"
     assert measured["real MRR"] > 0 and "&lt;b&gt;later" in (project.results / "report.html").read_text()
-    assert project.pending("results/table2.csv", **changes)["train"] == 1
+    output = project.snakemake("results/table2.csv", "--dry-run", **changes)
+    assert re.search(r"^train +1$", output, re.M) and "Estimate: 2 more runs" in output
 
 
 def test_the_records_alone_give_the_same_artifacts_and_are_never_measured_again(project):

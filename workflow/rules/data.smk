@@ -5,6 +5,8 @@ rule data:
         statistics=f"{DATA}/statistics.json",
     log:
         f"{DATA}.log",
+    # The time left depends on the data's size.
+    priority: 1
     # Compute nodes often have no network.
     localrule: True
     conda:

@@ -15,6 +15,11 @@ def best_first(runs: Sequence[Path]) -> list[int]:
     return sorted(mrr, key=mrr.__getitem__, reverse=True)
 
 
+def is_sure_to_be_tested(run: Path, searches: Sequence[Sequence[Any]]) -> bool:
+    """Only a winner gets later seeds, and a search's only trial wins it."""
+    return run.name != "seed0" or any(list(trials) == [run.parent.name] for trials, *_ in searches)
+
+
 def drop_beaten_weights(folder: Path, searches: Sequence[Sequence[Any]]) -> None:
     """Keep the weights of each search's leader so far, and of any run that was once selected and tested.
 

@@ -1,5 +1,6 @@
 """The workflow's rendering jobs. An order is a JSON file that lists an artifact's cells."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,19 @@ from reale.report import artifacts, tables
 from reale.report.outcomes import load_outcomes
 from reale.runs.migration import FORMAT_VERSION, read_versioned
 
+log = logging.getLogger(__name__)
+
 CELLS_FILE = "cells.json"
 
 
 def dataset_table(csv: str, *statistics: str) -> None:
     tables.dataset_table([read_json(Path(path)) for path in statistics]).save(Path(csv))
+    log.info("wrote %s", csv)
 
 
 def artifact(output: str, order: str) -> None:
     _artifacts(Path(output).parent, read_json(Path(order))).write(Path(output).stem)
+    log.info("wrote %s", output)
 
 
 def snapshot(results: str, order: str) -> None:
@@ -24,6 +29,7 @@ def snapshot(results: str, order: str) -> None:
     contents = {key: value for key, value in read_json(Path(order)).items() if key != "code"}
     write_json(Path(results, CELLS_FILE), {"format_version": FORMAT_VERSION, **contents})
     render(results)
+    log.info("wrote every artifact in %s", results)
 
 
 def render(results: str) -> None:
