@@ -1,4 +1,4 @@
-# The paper's protocol (Appendix D). README.md in this folder explains every key.
+# The paper's protocol (Appendix D), with screening. README.md in this folder explains every key.
 results: results
 datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published, REL-ER-hard, JF17K-RAM]
 models: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, hype, g-mpnn, boxe, reale, rolenet, rules, hybrid,
@@ -7,7 +7,7 @@ seeds: 3
 compare_with: reale
 
 max_epochs: null
-screen_epochs: 0
+screen_epochs: 100  # 0 trains every trial to its end, as the paper does
 screen_keep: 3
 screen_each: null
 

@@ -1,6 +1,7 @@
 # The protocol behind results/reference/: the paper's, cut down to about 13 core-hours without M-FB15K.
 results: results/reference
 seeds: 1
+screen_epochs: 0
 retune: {trials_for: {JF17K: 12}}
 
 overrides:

@@ -99,6 +99,12 @@ def test_an_override_can_change_the_budget_of_several_data_sets(config):
     assert budgets == {"JF17K": (3, 1000, ""), "FB-AUTO": (1, 7, "short"), "M-FB15K": (1, 7, "short")}
 
 
+def test_screening_is_the_default_only_where_it_saves_epochs(config):
+    plan = Plan(config | {"models": ["m-distmult", "getd"], "datasets": ["FB-AUTO"], "retune": {"trials": 0}})
+    notes = {cell.model: cell.note for cell in plan.cells if cell.table == "table2"}
+    assert notes["getd"] == "best of 4 trials" and "only 3 went on after 100 epochs" in notes["m-distmult"]
+
+
 def test_screening_can_keep_the_best_for_each_value_of_a_setting(config, tmp_path, monkeypatch):
     plan = Plan(config | {"screen_epochs": 5, "screen_keep": 1, "screen_each": "window", "datasets": ["FB-AUTO"]})
     [search] = [plan.searches[cell.search] for cell in plan.cells if cell.table == "table4"]

@@ -136,7 +136,8 @@ class Plan:
             heats.setdefault(settings.get(each), []).append(index)
         search = Search(list(trials), [], [], 0, budget["seeds"])
         longest = max(self.trials[trial].get("epochs", 0) for trial in trials)
-        if max(map(len, heats.values())) > keep and 0 < epochs < longest:
+        stopped = sum(max(0, len(heat) - keep) for heat in heats.values())
+        if 0 < len(trials) * epochs < stopped * longest:  # or else screening would cost more than it saves
             screening = [self._add_trial(dataset, model, self.trials[trial], epochs) for trial in trials]
             search = search._replace(screening=screening, heats=list(heats.values()), keep=keep)
             kept = f"{keep} for each {each}" if len(heats) > 1 else keep
