@@ -1,6 +1,8 @@
 # Every stage on small generated data, offline. Its figures say nothing about the paper's.
 results: results/demo
-datasets: [demo, demo-algebra, demo-hard]
+# Each run costs a few seconds to start and compile, so there are few. The other models and demo-hard are ready to add.
+datasets: [demo, demo-algebra]
+models: [m-distmult, hype, reale, rolenet, commonest]
 seeds: 1
 
 data:
@@ -41,12 +43,16 @@ grids:
   rolenet: {dim: 64, epochs: 15}
   hybrid: {dim: 64, epochs: 15}
 
-retune: {trials: 2, epochs: [2, 6], space: {dim: [64]}}
+overrides:
+  - {dataset: demo-algebra, model: reale, grid: {window: 4}}
+
+retune: {trials: 2, epochs: [10], space: {dim: [64]}}
 
 algebra_datasets: [demo-algebra]
 left_out:
   beyond: [demo-algebra, demo-hard]
-  retuned: [m-distmult, m-cp, m-transh, rae, nalp, getd, hype, g-mpnn, boxe, rolenet]
+  retuned: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, g-mpnn, boxe, reale, rolenet]
 hard_datasets: [demo-hard]
 ablation_dataset: demo
-window_counts: [1, 4, 16, 32]
+nonlinearities: [sigmoid]
+window_counts: [16, 32]

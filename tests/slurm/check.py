@@ -78,7 +78,7 @@ def demo_on_gpus(results):
         "placed on GPU 0",
         "placed on GPU 1",
     }
-    assert len((results / "table2.csv").read_text().splitlines()) == 12 and (results / "figure3.png").exists()
+    assert len((results / "table2.csv").read_text().splitlines()) == 4 and (results / "figure3.png").exists()
 
 
 if __name__ == "__main__":
