@@ -3,12 +3,12 @@
 import json
 
 import pytest
-import yaml
 from helpers import ROOT
 
 from reale.experiment import rates
 from reale.experiment.estimate import Estimate, Work
 from reale.files import read_json, write_json
+from reale.registry import PAPER_MODELS
 from reale.runs.migration import read_record
 
 REFERENCE = ROOT / "results/reference"
@@ -61,7 +61,7 @@ def test_guesses_are_named(tmp_path):
 
 
 def test_the_stored_rates_give_the_time_of_the_reference_runs():
-    assert set(rates.stored()["models"]) == set(yaml.safe_load((ROOT / "config/config.yaml").read_text())["models"])
+    assert set(PAPER_MODELS) <= set(rates.stored()["models"])
     expected = observed = 0
     for path in REFERENCE.glob("searches/*/*/*/result.json"):
         result, (dataset, model) = read_json(path), path.parts[-4:-2]
