@@ -1,8 +1,8 @@
 # The paper's protocol (Appendix D), with screening. README.md in this folder explains every key.
 results: results
-datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published, REL-ER-hard, JF17K-RAM]
-models: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, hype, g-mpnn, boxe, reale, rolenet, rules, hybrid,
-         commonest]
+datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published, REL-ER-hard, JF17K-RAM, WD50K, FB15k-237, WN18RR]
+models: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, hype, g-mpnn, boxe, reale, ram, hysae, rolenet,
+         rules, hybrid, commonest]
 seeds: 3
 compare_with: reale
 
@@ -45,6 +45,8 @@ grids:
       - {lr: 0.0005, margin: 9, temperature: 2}
     dim: 200
     epochs: 1000
+  ram: {}
+  hysae: {}
   rolenet: {}
   rules: {}
   hybrid: {}
@@ -68,7 +70,7 @@ last_overrides: []
 left_out:
   table3: &not_in_table3 [m-distmult, m-cp, rae, nalp, getd, hsimple, g-mpnn]
   table3_hard: *not_in_table3
-  beyond: [REL-ER]
+  beyond: [REL-ER, [WD50K, with ReAlE]]
   retuned: [M-FB15K]
   table4: [rae, nalp, boxe]
 small_sampling: {negatives: 10, batch_size: 128}
@@ -78,12 +80,16 @@ ablation_dataset: JF17K
 nonlinearities: [exponent, tanh, sigmoid]
 window_counts: [1, 2, 4, 5, 8, 10, 20, 25, 40, 50, 100, 200]
 
-beyond_only_datasets: [JF17K-RAM]
+beyond_only_datasets: [JF17K-RAM, WD50K, FB15k-237, WN18RR]
 beyond:
   commonest: {model: commonest}
+  ram: {model: ram, datasets: &of_later_papers [FB-AUTO, JF17K-RAM]}
+  hysae: {model: hysae, datasets: *of_later_papers}
   rolenet: {model: rolenet}
   rules: {model: rules}
   hybrid: {model: hybrid}
+  high effort: {model: hybrid, effort: high, datasets: [FB-AUTO, JF17K-RAM, WD50K, FB15k-237, WN18RR]}
+  no messages: {model: hybrid, propagation: false, datasets: [WN18RR]}
   no validation fitting: {model: hybrid, combiner: false}
   no paths: {model: hybrid, paths: false}
   with ReAlE: {model: hybrid, embedding: reale}

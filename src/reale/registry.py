@@ -30,6 +30,8 @@ PAPER_MODELS = {
     "reale": "reale.models.reale:ReAlE",
 }
 BUILT_IN_MODELS = PAPER_MODELS | {
+    "ram": "reale.models.ram:RAM",
+    "hysae": "reale.models.hysae:HySAE",
     "rolenet": "reale.models.rolenet:RoleNet",
     "rules": "reale.predictors.rules:Rules",
     "hybrid": "reale.predictors.hybrid:Hybrid",

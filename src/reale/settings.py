@@ -29,6 +29,8 @@ LOSSES_THAT_USE = {
     "shared_negatives": ("shared_softmax",),
     "norm_penalty": POOLED_LOSSES,
 }
+# A run's settings list these only where they differ, so that runs from before these settings keep their identity.
+UNLISTED_DEFAULTS = {"effort": "normal", "propagation": True}
 BUDGET = ("epochs", "dim", "patience")
 
 

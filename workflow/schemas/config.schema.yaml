@@ -109,11 +109,17 @@ properties:
   left_out:
     type: object
     propertyNames: {$ref: "#/$defs/table"}
-    additionalProperties: {type: array, items: {type: string}, uniqueItems: true}
+    additionalProperties: {type: array, items: {type: [string, array], items: {type: string}}, uniqueItems: true}
   small_sampling: {$ref: "#/$defs/settings"}
   algebra_datasets: {$ref: "#/$defs/names"}
   beyond_only_datasets: {$ref: "#/$defs/names"}
-  beyond: {type: object, additionalProperties: {$ref: "#/$defs/settings", required: [model]}}
+  beyond:
+    type: object
+    additionalProperties:
+      type: object
+      required: [model]
+      properties: {datasets: {$ref: "#/$defs/names"}}
+      additionalProperties: {type: [string, number, boolean]}
   hard_datasets: {$ref: "#/$defs/names"}
   ablation_dataset: {$ref: "#/$defs/name"}
   nonlinearities: {type: array, items: {enum: [sigmoid, tanh, exponent]}, uniqueItems: true}

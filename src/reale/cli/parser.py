@@ -16,6 +16,7 @@ SETTING_OPTIONS = {
     "dim": "the embedding dimension",
     "negatives": "corruptions for each position of a fact",
     "batch_size": "facts in a batch",
+    "effort": "'high' makes the default model slower and better",
 }
 
 
@@ -153,7 +154,9 @@ def build_parser() -> ArgumentParser:
     models = f"module:Class, or one of {', '.join(installed_models())} (default: %(default)s)"
     train.add_argument("--model", metavar="KEY", default=DEFAULT_MODEL, help=models)
     for name, summary in SETTING_OPTIONS.items():
-        train.add_argument(f"--{name.replace('_', '-')}", metavar="X" if name == "lr" else "N", help=summary)
+        train.add_argument(
+            f"--{name.replace('_', '-')}", metavar={"lr": "X", "effort": "LEVEL"}.get(name, "N"), help=summary
+        )
     train.add_argument("--set", metavar="KEY=VALUE", type=assignment, action="append", default=[], help="any setting")
     train.add_argument("--seed", metavar="N", type=whole, default=0)
     train.add_argument(

@@ -90,7 +90,7 @@ class Plan:
             self._retuned_cell(request) if name == RETUNED else self._cell(name, request)
             for name, table in TABLES.items()
             for request in table.requests(config)
-            if set(request[:3]).isdisjoint(config["left_out"].get(name, []))
+            if not any(set(_listed(names)) <= set(request[:3]) for names in config["left_out"].get(name, []))
         ]
         self.names.save()
 

@@ -1,16 +1,18 @@
 """Where each of a config's data sets comes from. Its id hashes the recipe, so it is known before the facts are."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reale.data import public
 from reale.errors import RealeError
-from reale.files import digest, file_digest
+from reale.files import digest, file_digest, write_text
 
 if TYPE_CHECKING:  # the functions import what they need, since planning need not wait for pandas
     from reale.data.facts import Dataset
 
+STATEMENTS_MARK = ".statements"  # in a folder whose files have that format
 DATA_REVISION = 1  # it rises when the same recipe gives other facts; a golden test fails until it does
 
 
@@ -54,7 +56,7 @@ def make_data(name: str, parameters: Mapping[str, Any], folder: Path, like: "Dat
 
     options: Any = dict(parameters)
     if "public" in options:
-        dataset = read(public.fetch(name))
+        dataset = read(public.fetch(name), format=public.FILES[name][0].format or None)
     elif "path" in options:
         path, seed = Path(options.pop("path")).expanduser(), options.pop("seed", 0)
         dataset = training_data(read(path, **options), seed)
@@ -64,6 +66,8 @@ def make_data(name: str, parameters: Mapping[str, Any], folder: Path, like: "Dat
         relations = [(arity, float(probability)) for arity, probability in options.get("relations", [])]
         dataset = synthesize(**options | {"relations": relations, "like": like})
     save_dataset(dataset, folder)
+    if dataset.vocabulary.schema.has_statements:
+        write_text(folder / STATEMENTS_MARK, "")
     return load_data(folder)
 
 
@@ -71,4 +75,5 @@ def load_data(folder: Path) -> "Dataset":
     from reale.data.loading import load_dataset
     from reale.data.reading import EXACT_TABS
 
-    return load_dataset(folder, EXACT_TABS)
+    of_statements = replace(EXACT_TABS, format="statements", relation_column=None)
+    return load_dataset(folder, of_statements if (folder / STATEMENTS_MARK).exists() else EXACT_TABS)

@@ -49,6 +49,17 @@ class DotProductModel(Model):
         return self.candidate_dropout(torch.cat(parts, -1) if len(parts) > 1 else parts[0])
 
 
+class QueryModel(DotProductModel):
+    """A model whose score depends on which position is open. A whole fact's is the mean over its positions."""
+
+    scores_queries = True
+
+    def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
+        relation, rows = relation.expand(entities.shape[:-1]).flatten(), entities.flatten(0, -2)
+        scores = (self.fold(relation, rows)[0] * self.candidates(rows) * is_present(rows)).sum((1, 2))
+        return (scores / is_present(rows).sum((1, 2))).view(entities.shape[:-1])
+
+
 def product(relation: Tensor, factors: Tensor, entities: Tensor) -> Tensor:
     """relation [..., width] times the factors [..., positions, width] of the entities that are present."""
     for factor in torch.where(is_present(entities), factors, 1).unbind(-2):

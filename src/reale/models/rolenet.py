@@ -6,19 +6,18 @@ from torch import Tensor
 from reale import settings as shared
 from reale.data.facts import ABSENT
 from reale.models.base import Shape, is_present
-from reale.models.dot_product import DotProductModel, Folded, without_offsets
+from reale.models.dot_product import Folded, QueryModel, without_offsets
 from reale.models.layers import Dropout, Table, lookup
 
 
-class RoleNet(DotProductModel):
+class RoleNet(QueryModel):
     """The hybrid's embedding, which is not from a paper.
 
         u_j = x_j ⊙ (1 + scale(r, j))
         query = first(r, i) ⊙ (sum of u_j) + second(r, i) ⊙ (sum over j ≠ k of u_j ⊙ u_k) + offset(r, i)
         score(x at position i) = query · x + bias(x)
 
-    No sum includes position i, so the score depends on which position is open. A whole fact's is the
-    mean over its positions.
+    No sum includes position i.
     """
 
     revision = 1
@@ -40,7 +39,7 @@ class RoleNet(DotProductModel):
     settings: Settings
     is_seen: Tensor
     role_rows: Tensor
-    scores_queries = takes_qualifiers = True
+    takes_qualifiers = True
 
     def __init__(self, shape: Shape, settings: Settings) -> None:
         super().__init__(shape, settings)
@@ -71,8 +70,3 @@ class RoleNet(DotProductModel):
 
     def relation_vectors(self) -> Tensor:
         return torch.cat([table.weight[self.role_rows].flatten(1) for table in (self.scales, self.roles)], 1)
-
-    def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
-        relation, rows = relation.expand(entities.shape[:-1]).flatten(), entities.flatten(0, -2)
-        scores = (self.fold(relation, rows)[0] * self.candidates(rows) * is_present(rows)).sum((1, 2))
-        return (scores / is_present(rows).sum((1, 2))).view(entities.shape[:-1])

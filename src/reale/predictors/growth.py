@@ -9,7 +9,7 @@ from reale.backends.tensor_step import TensorStep
 from reale.data.facts import Facts
 from reale.models.base import Model, Shape
 
-BY_ROLE = ("embedding.scales.weight", "embedding.roles.weight", "combiner.roles", "combiner.trust")
+BY_ROLE = ("embedding.scales.weight", "embedding.roles.weight", "combiner.roles", "combiner.trust", "roles")
 PASSES, MOST_BATCHES = 10, 10
 
 

@@ -25,12 +25,16 @@ from reale.predictors.base import AsModule, Predictor
 from reale.predictors.embedding import Embedding
 from reale.predictors.growth import copy_into_larger, place_entities
 from reale.predictors.rules import Rules
+from reale.propagation.evidence import FEATURES as PROPAGATION_FEATURES
+from reale.propagation.evidence import LEAST_FAR_SHARE, Propagation, far_share
 from reale.rules.combiner import Combiner, Shortlists
 from reale.rules.evidence import RuleSet
-from reale.rules.features import TINY, describe
+from reale.rules.features import FEATURES, TINY, describe
 from reale.rules.likeness import Likeness, unit_vectors
 
 EMBEDDINGS: dict[str, type[Model]] = {"rolenet": RoleNet, "reale": ReAlE}
+HIGH_EFFORT = {"fact_budget": 6_000_000}
+PROPAGATION = "propagation."  # before the names of its weights
 SHORTLIST = 100
 BELOW_SHORTLIST = -100.0
 FEWEST_FITTED_FACTS, MOST_FITTED_FACTS = 100, 15_000
@@ -49,6 +53,7 @@ class Hybrid(Predictor):
     """Rules and an embedding, each learned from the training facts alone.
 
         chance(x) = softmax(embedding's scores)(x) + (the rules' best confidence + a tenth of their second best)²
+                    + its chance by messages from the query, if the data calls for them
         score(x) = log softmax over the 100 best of (log chance(x) + combiner(evidence for x))
 
     The other candidates follow by chance, and a training fact scores 0. The combiner is fitted on four fifths of the
@@ -64,10 +69,14 @@ class Hybrid(Predictor):
         model_config = ConfigDict(extra="allow")
         embedding: Literal["rolenet", "reale"] = "rolenet"
         combiner: bool = True
+        propagation: bool = True  # on data where many answers are far from their query
+        effort: Literal["normal", "high"] = "normal"
 
         @property
         def training(self) -> shared.Settings:
-            return EMBEDDINGS[self.embedding].Settings.restore(self.model_extra or {})
+            more = HIGH_EFFORT if (self.effort, self.embedding) == ("high", "rolenet") else {}
+            given = self.model_extra or {}
+            return EMBEDDINGS[self.embedding].Settings.restore(given if "epochs" in given else more | given)
 
         @model_validator(mode="after")
         def _suit_the_embedding(self) -> Self:
@@ -78,9 +87,11 @@ class Hybrid(Predictor):
             return self.training.idle()
 
         def resolved(self) -> dict[str, Any]:
-            return super().resolved() | self.training.resolved()
+            listed = super().resolved() | self.training.resolved()
+            return {key: value for key, value in listed.items() if (key, value) not in shared.UNLISTED_DEFAULTS.items()}
 
     model: Model
+    propagation: Propagation | None = None
 
     def __init__(self, facts: Facts, vocabulary: Vocabulary, settings: Settings) -> None:
         super().__init__(facts, vocabulary, settings)
@@ -98,12 +109,23 @@ class Hybrid(Predictor):
     def likeness(self) -> Likeness:
         return Likeness(self.rules.graph)
 
+    def _add_propagation(self) -> Propagation:
+        self.propagation = Propagation(shape := self.model.shape, self.settings.effort)
+        self.combiner = Combiner(shape.role_count, FEATURES + PROPAGATION_FEATURES).to(self.model.device)
+        self.module.add_module("combiner", self.combiner)
+        return self.propagation
+
     def weights(self) -> dict[str, Tensor]:
-        return super().weights() | self.rules.weights()
+        further = self.propagation.network.state_dict(prefix=PROPAGATION) if self.propagation else {}
+        return super().weights() | self.rules.weights() | further
 
     def load_weights(self, weights: Mapping[str, Tensor]) -> None:
         self.rules.load_weights(weights)
-        super().load_weights({name: value for name, value in weights.items() if name != "rules"})
+        further = {name.removeprefix(PROPAGATION): weights[name] for name in weights if name.startswith(PROPAGATION)}
+        if further:
+            with torch.random.fork_rng(devices=[]):
+                self._add_propagation().network.load_state_dict(further)
+        super().load_weights({name: weights[name] for name in weights if not name.startswith(("rules", PROPAGATION))})
 
     @torch.no_grad()
     def _shortlister(self) -> Callable[[Facts, np.ndarray], Shortlisted]:
@@ -125,17 +147,17 @@ class Hybrid(Predictor):
             logits[known] = torch.finfo(logits.dtype).min
             chances = logits.softmax(1).clamp_(min=TINY)
             chances[known] = 0
-            prior = chances[proposed]
-            chances[proposed] = raised = (prior + on_device(evidence.strength**2)[0] * (prior > 0)).float()
-            best = best_of(chances, size)
-            chances[proposed] = prior  # for a moment, which saves a copy of every row
-            own_logits, own_prior = (scores.gather(1, best).cpu() for scores in (logits, chances))
-            chances[proposed] = raised
+            gains = [(proposed, on_device(evidence.strength**2)[0])]
+            if reached := self.propagation and self.propagation.reach(graph, queries, position):
+                gains.append((on_device(*reached.cells), on_device(reached.chances)[0]))
+            best, own_prior = _raise_and_choose(chances, gains, size)
+            own_logits = logits.gather(1, best).cpu()
 
             candidates, counts = best.cpu().numpy(), np.bincount(answers[0], minlength=len(queries))
             sums = evidence.of(candidates, graph.entity_count)
             alike = likeness.describe(units, queries, position, candidates)
             features = describe(graph, queries, position, candidates, sums, own_logits, own_prior, counts, alike)
+            features = torch.cat([features, reached.describe(candidates)], -1) if reached else features
             start = chances.gather(1, best).clamp(min=TINY).log()
             lists = Shortlists(*on_device(role_rows[queries.relation, position], start, features))
             return Shortlisted(chances, best, lists, known)
@@ -168,6 +190,8 @@ class Hybrid(Predictor):
             return progress
         torch.manual_seed(session.seed)
         self.rules.mine(session.shows_progress)
+        if self.settings.propagation and far_share(self.rules.graph, self.model.shape) >= LEAST_FAR_SHARE:
+            self._add_propagation().fit(self.rules.graph, session.seed, session.shows_progress)
         try:
             judged = self.fit_on_validation(valid) if valid else None
             progress.valid = self.validate(judged, dataset, session)
@@ -214,6 +238,9 @@ class Hybrid(Predictor):
     def _with_rules(self, rules: Rules) -> "Hybrid":
         hybrid = Hybrid(rules.facts, rules.vocabulary, self.settings)
         hybrid.rules = rules
+        if self.propagation:
+            network = hybrid._add_propagation().network
+            copy_into_larger(self.propagation.network, network, self.model.shape, hybrid.model.shape)
         copy_into_larger(self.module, hybrid.module.to(self.model.device).eval(), self.model.shape, hybrid.model.shape)
         return hybrid
 
@@ -234,3 +261,19 @@ class Hybrid(Predictor):
         parts = list(self.rules.scorer().map(examples, len(queries.facts)))
         *lists, is_answer = (torch.cat(column) for column in zip(*parts, strict=True))
         return Shortlists(*lists), is_answer
+
+
+def _raise_and_choose(
+    chances: Tensor, gains: list[tuple[tuple[Tensor, ...], Tensor]], size: int
+) -> tuple[Tensor, Tensor]:
+    """Add each gain to its cells, unless they are known answers. Returns the best, and their chances before."""
+    priors = [chances[cells] for cells, _ in gains]
+    for (cells, gain), prior in zip(gains, priors, strict=True):
+        chances[cells] = (chances[cells] + gain * (prior > 0)).float()
+    best, raised = best_of(chances, size), [chances[cells] for cells, _ in gains]
+    for (cells, _), prior in zip(gains, priors, strict=True):
+        chances[cells] = prior  # for a moment, which saves a copy of every row
+    before = chances.gather(1, best).cpu()
+    for (cells, _), values in zip(gains, raised, strict=True):
+        chances[cells] = values
+    return best, before

@@ -40,12 +40,12 @@ class Combiner(nn.Module):
     deviation: Tensor
     trust: Tensor
 
-    def __init__(self, roles: int) -> None:
+    def __init__(self, roles: int, features: int = FEATURES) -> None:
         super().__init__()
-        self.first, self.second = nn.Linear(FEATURES, HIDDEN), nn.Linear(HIDDEN, HIDDEN)
+        self.first, self.second = nn.Linear(features, HIDDEN), nn.Linear(HIDDEN, HIDDEN)
         self.last, self.roles = nn.Parameter(torch.zeros(HIDDEN)), nn.Parameter(torch.zeros(roles, 2 * HIDDEN))
-        self.register_buffer("mean", torch.zeros(FEATURES))
-        self.register_buffer("deviation", torch.ones(FEATURES))
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("deviation", torch.ones(features))
         self.register_buffer("trust", torch.zeros(roles, 1))
 
     def forward(self, lists: Shortlists) -> Tensor:

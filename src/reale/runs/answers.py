@@ -63,6 +63,7 @@ def explanations(run: Run, facts: Facts, position: np.ndarray) -> dict[str, Any]
             query = int(facts.relation[first]), facts.entities[first, : facts.arity[first]], int(position[first])
             reasons[first : rows[-1] + 1] = wording.reasons(*query, entity[rows].tolist(), MOST_REASONS)
     otherwise = "only the embedding" if run.predictor.model else "only its frequency"
+    otherwise = "the embedding and further facts" if getattr(run.predictor, "propagation", None) else otherwise
     pairs = zip(run.index.contains(facts), reasons, strict=True)
     basis = ["a training fact" if is_learned else "rules" if rules else otherwise for is_learned, rules in pairs]
     return {"basis": basis, "reasons": pd.Series(reasons, dtype=object)}

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from reale.errors import RealeError
 from reale.runs.migration import FORMAT_VERSION, read_record
+from reale.settings import UNLISTED_DEFAULTS
 from reale.version import __version__
 
 RECORD_FILE, HISTORY_FILE = "record.json", "history.csv"
@@ -30,7 +31,9 @@ class Identity(BaseModel):
     then_learns: list[str] = []  # the held-out splits that it learns from once it has been measured on them
 
     def differences(self, other: "Identity") -> list[str]:
-        ours, theirs = ({**side.model_dump(exclude={"settings"}), **side.settings} for side in (self, other))
+        ours, theirs = (
+            side.model_dump(exclude={"settings"}) | UNLISTED_DEFAULTS | side.settings for side in (self, other)
+        )
         return [f"{key} {ours[key]}, not {theirs[key]}" for key in ours if key in theirs and ours[key] != theirs[key]]
 
 
