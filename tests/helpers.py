@@ -99,7 +99,7 @@ def fused_gradients(model, batch):
 def tensor_gradients(model, batch):
     torch.manual_seed(0)
     losses = fact_losses(backend_for(model), batch)
-    return losses.sum().item(), torch.autograd.grad(losses.mean(), list(model.parameters()))
+    return losses.sum().item(), torch.autograd.grad(losses.mean(), list(model.parameters()), materialize_grads=True)
 
 
 def assert_same_gradients(ours, theirs):

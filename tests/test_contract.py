@@ -44,7 +44,7 @@ every_predictor = pytest.mark.parametrize("key", list(installed_models()))
 def quiet_model(key, **settings):
     """Without dropout, whose masks fast paths draw in their own way, and with all its state filled."""
     rates = {name: 0 for name in model_class(key).Settings.model_fields if "dropout" in name}
-    negatives = {} if "loss" in settings or key not in KEYS else {"negatives": 3}
+    negatives = {} if "loss" in settings or "negatives" in model_class(key).Settings().idle() else {"negatives": 3}
     scale = {"getd": 0.2, "hype": 0.3, "g-mpnn": 0.3, "rolenet": 0.3}.get(key, 0.7)
     model = random_model(key, scale=scale, **negatives | rates | settings)
     with torch.no_grad():
@@ -91,6 +91,8 @@ def test_updates_equal_those_of_the_plain_definition_under_pytorch_s_optimizer(k
     if path == "tensor":
         request.getfixturevalue("as_on_a_gpu")
     model, facts = quiet_model(key, batch_size=16, lr=0.003).train(), random_facts(160)
+    if key == "hysae":  # every batch must have each arity, or its filters would have no gradient to compare
+        facts = facts[np.argsort(facts.arity).reshape(16, 10).T.flatten()]
     plain, step = plain_copy(model), step_for(model, facts)
     reference = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[model.settings.optimizer](
         plain.parameters(), 0.003
