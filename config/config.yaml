@@ -89,6 +89,7 @@ beyond:
   rules: {model: rules}
   hybrid: {model: hybrid}
   high effort: {model: hybrid, effort: high, datasets: [FB-AUTO, JF17K-RAM, WD50K, FB15k-237, WN18RR]}
+  with valid: {model: hybrid, with_valid: true, datasets: [JF17K-RAM, WD50K]}
   no messages: {model: hybrid, propagation: false, datasets: [WN18RR]}
   no validation fitting: {model: hybrid, combiner: false}
   no paths: {model: hybrid, paths: false}

@@ -74,11 +74,14 @@ def test_own_data_is_identified_by_its_content(config, tmp_path):
 
 
 def test_a_table_can_leave_out_a_row(config):
-    plan = Plan(config | {"models": ["hybrid"], "left_out": {"beyond": ["no paths", "with ReAlE", ["WN18RR", "no messages"]]}})
+    plan = Plan(
+        config | {"models": ["hybrid"], "left_out": {"beyond": ["no paths", "with ReAlE", ["WN18RR", "no messages"]]}}
+    )
     assert {cell.group for cell in plan.cells if cell.table == "beyond"} == {
         "hybrid",
         "high effort",
         "no validation fitting",
+        "with valid",
     }
 
 

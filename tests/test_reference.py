@@ -10,6 +10,7 @@ from helpers import ROOT
 import reale
 from reale.data import public
 from reale.experiment.plan import Plan
+from reale.experiment.trials import without_protocol
 from reale.files import write_json
 from reale.registry import model_class
 from reale.report.jobs import render
@@ -61,7 +62,7 @@ def test_the_uncapped_config_cuts_no_run_short():
     plan = plan_for("reference", "uncapped")
     for cell in (cell for cell in plan.cells if cell.table != "retuned"):
         search, settings = plan.searches[cell.search], model_class(cell.model).Settings
-        steps = [settings.restore(plan.trials[trial]).training for trial in search.trials]
+        steps = [settings.restore(without_protocol(plan.trials[trial])[0]).training for trial in search.trials]
         assert search.seeds == 3 and not any(one.is_cut_short(one.epochs) for one in steps if one), cell
 
 

@@ -44,11 +44,13 @@ def train(statistics: str, searches: str, marker: str, model: str, settings: str
         return
     from reale.backends.devices import use_threads
     from reale.experiment.placement import placed
+    from reale.experiment.trials import without_protocol
     from reale.runs import trainer
 
     use_threads(int(threads))
     dataset = load_data(Path(statistics).parent)
-    identity = trainer.identify(dataset, model, json.loads(settings), int(seed))
+    values, with_valid = without_protocol(json.loads(settings))
+    identity = trainer.identify(dataset, model, values, int(seed), ["valid"] * bool(with_valid))
     logging.getLogger("reale.engine.training").setLevel(logging.DEBUG)  # a line for each validation
     log.info("training %s with seed %s and %s", model, seed, settings)
     with placed(trainer.needed_on_a_card(dataset, identity)) as device:

@@ -55,7 +55,9 @@ def _retuned(config: Config) -> Iterator[Request]:
 def _beyond(config: Config) -> Iterator[Request]:
     for dataset, (group, row) in product(config["datasets"], config["beyond"].items()):
         if row["model"] in config["models"] and dataset in row.get("datasets", [dataset]):
-            yield Request(dataset, row["model"], group, {key: row[key] for key in row if key not in ("model", "datasets")})
+            yield Request(
+                dataset, row["model"], group, {key: row[key] for key in row if key not in ("model", "datasets")}
+            )
 
 
 WINDOW_COUNT = "number of windows"  # the plan turns it into a `window`, once it knows the dimension

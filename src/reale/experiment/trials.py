@@ -21,6 +21,13 @@ if TYPE_CHECKING:
 
 Values = dict[str, Any]
 MIGRATION_FILE = "migration.json"
+WITH_VALID = "with_valid"  # among a trial's settings: in the end, it learns from the validation facts too
+
+
+def without_protocol(values: Values) -> tuple[Values, Values]:
+    """The model's own settings, and WITH_VALID if that is set."""
+    own = {key: value for key, value in values.items() if key != WITH_VALID}
+    return own, {WITH_VALID: True} if values.get(WITH_VALID) else {}
 
 
 class Memo:
@@ -60,7 +67,8 @@ class Trials:
         return self.of_models.ask(digest([model, self.code[model], question]), work_out)
 
     def resolve(self, model: str, values: Values) -> Values:
-        return self._ask(model, ["given", values], lambda: parse_settings(model, values).resolved())
+        values, protocol = without_protocol(values)
+        return self._ask(model, ["given", values], lambda: parse_settings(model, values).resolved()) | protocol
 
     def sample(self, model: str, space: Values, count: int) -> list[Values]:
         return self._ask(model, ["sample", space, count], lambda: sample_trials(model, space, count))
@@ -93,7 +101,8 @@ class Trials:
             revision = self.of_folders.ask(question, partial(present_revision, model, revision, record["finished"]))
         if revision != self._ask(model, "revision", lambda: revision_of(model)):
             return []  # its settings may no longer be the model's
-        return [revision, self._ask(model, stored, lambda: model_class(model).Settings.restore(stored).resolved())]
+        settings = self._ask(model, stored, lambda: model_class(model).Settings.restore(stored).resolved())
+        return [revision, settings | ({WITH_VALID: True} if record["identity"].get("then_learns") else {})]
 
     def _data(self, name: str) -> "Dataset":
         source = find_source(name, self.declared)

@@ -15,7 +15,7 @@ from reale.files import write_csv, write_text
 LATEX_WORDS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
 LATEX_ESCAPES = {sign: rf"\text{word}{{}}" for sign, word in (LATEX_WORDS | {"†": "dagger", "±": "pm"}).items()}
 LATEX_ESCAPES |= {sign: "\\" + sign for sign in "&%$#_{}"}
-TEXT_COLUMNS = ("Table", "Dataset", "Model", "Operation", "Claim", "Verdict", "Evidence", "Cut short")
+TEXT_COLUMNS = ("Table", "Dataset", "Learned from", "Model", "Operation", "Claim", "Verdict", "Evidence", "Cut short")
 ROWS_PER_FLOAT = 40  # with a caption, so many fill a page of LaTeX's article class
 NOTHING_TO_SHOW = "The config selects no data set and model for this table."
 

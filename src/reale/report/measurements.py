@@ -13,14 +13,16 @@ from reale.registry import PAPER_MODELS
 from reale.report.outcomes import Outcome
 
 UNLISTED: Any = dict.fromkeys(["format_version", "derived", "added_facts", "calibration", "origin", "checksums"], True)
-UNLISTED |= {"identity": {"then_learns"}}  # the workflow's runs keep to their training facts
 KEYS = ["table", "dataset", "model", "group", "metric"]
 
 
 def measurements(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     """A row for each figure: its keys, the mean and deviation over seeds, the test facts behind it and a note."""
     rows = [row for outcome in outcomes for row in _measure(outcome)]
-    figures, remarks = ["measured", "std", "seeds", "facts", "ceiling"], ["is_cut_short", "is_reduced", "note"]
+    figures, remarks = (
+        ["measured", "std", "seeds", "facts", "ceiling"],
+        ["is_cut_short", "is_reduced", "learns_valid", "note"],
+    )
     table = pd.DataFrame(rows, columns=[*KEYS, *figures, *remarks])
     return table.astype({"measured": float, "std": float, "seeds": "Int64", "facts": "Int64", "is_cut_short": bool})
 
@@ -42,6 +44,7 @@ def _measure(outcome: Outcome) -> Iterator[dict[str, Any]]:
                 "ceiling": outcome.statistics.get("ceiling", {}).get(group),
                 "is_cut_short": outcome.has_published_budget and any(run.record.is_cut_short for run in outcome.tested),
                 "is_reduced": outcome.has_published_budget and any(run.record.reduced_budget for run in outcome.runs),
+                "learns_valid": any(run.record.identity.then_learns for run in outcome.runs),
                 "note": _note(outcome),
             }
 
@@ -63,9 +66,9 @@ def published_figures() -> pd.DataFrame:
 
 
 def reproduction(measured: pd.DataFrame) -> pd.DataFrame:
-    published, measured = published_figures(), measured[measured["table"] != RETUNED]
+    published = published_figures()
     measured = measured.assign(group=measured["group"].mask(measured["group"] == measured["model"], "all"))
-    is_beyond = ~measured["model"].isin(list(PAPER_MODELS))
+    is_beyond = ~measured["model"].isin(list(PAPER_MODELS)) & (measured["table"] != RETUNED)
     measured = measured[~is_beyond | (measured["table"] != "table4")]
     measured = measured.assign(table=measured["table"].mask(is_beyond, "beyond"))
     table = measured.merge(published, on=KEYS, how="outer")
@@ -86,7 +89,7 @@ def run_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
         for run in outcome.runs:
             record = run.record.model_dump(exclude=UNLISTED)
             row = rows.setdefault(run.folder, {"dataset": outcome.cell.dataset, "trial": run.folder.parent.name})
-            row |= record.pop("identity") | record
+            row |= record.pop("identity") | record | {"then_learns": " ".join(run.record.identity.then_learns)}
             row |= {"reduced_budget": "; ".join(record["reduced_budget"]), "valid": record["valid"] or {}}
             if run.test:
                 row["test"] = run.test["all"]

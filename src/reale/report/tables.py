@@ -13,7 +13,7 @@ from reale.report.formats import Figure, Table, under
 from reale.report.measurements import published_figures
 
 METRIC_TITLES = {"mrr": "MRR", "hits@1": "Hit@1", "hits@3": "Hit@3", "hits@10": "Hit@10"}
-LATER_TITLES = {"ram": "RAM", "hyconve": "HyConvE", "hje": "HJE", "hysae": "HySAE", "hmte": "HMTE"}
+LATER_TITLES = {"hyconve": "HyConvE", "hje": "HJE", "hmte": "HMTE", "nbfnet": "NBFNet"}
 OPERATION_TITLES = {name: name for name in ("elementary", "renaming", "projection", "selection")}
 OPERATION_TITLES |= {"union": "set union", "difference": "set difference", "product": "product", "join": "join"}
 
@@ -37,7 +37,7 @@ def row_title(table: str, model: str, group: str) -> str:
 
 def lay_out(name: str, measured: pd.DataFrame) -> Table:
     layouts = {"metrics": _metrics, "metrics and published": _metrics_and_published, "breakdown": _breakdown}
-    rivals = ["dataset", "metric", *["group"] * (TABLES[name].layout == "breakdown")]
+    rivals = ["dataset", "learns_valid", "metric", *["group"] * (TABLES[name].layout == "breakdown")]
     shown = measured["measured"].round(3)
     by_rivals = shown.groupby([measured[key] for key in rivals])
     is_best = (shown == by_rivals.transform("max")) & (by_rivals.transform("count") > 1)
@@ -54,25 +54,26 @@ def _metrics(name: str, measured: pd.DataFrame) -> Table:
 
 
 def _metrics_and_published(name: str, measured: pd.DataFrame) -> Table:
-    """A block for each data set. Published figures get rows of their own, which say so."""
+    """A block for each data set and protocol. Published figures get rows of their own, which say so."""
     published = published_figures()
     is_reale = (published["model"] == "reale") & published["table"].isin(["table2", "table3"])
     later = published[is_reale | (published["table"] == "later")].query("group == 'all'")
     rows, notes, unmeasured = [], [], dict[str, list[str]]()
-    for dataset, block in measured.groupby("dataset", sort=False):
+    for (dataset, learns_valid), block in measured.groupby(["dataset", "learns_valid"], sort=False):
+        place = {"Dataset": dataset, "Learned from": "train and valid" if learns_valid else "train"}
         for (model, group), part in block.groupby(["model", "group"], sort=False):
             title, note = row_title(name, model, group), describe_runs(part.iloc[0])
             if part["measured"].count():
                 figures = {METRIC_TITLES[row.metric]: figure_of(row) for row in part.itertuples()}
-                rows.append(under("", {"Dataset": dataset, "Model": title, **figures}))
+                rows.append(under("", {**place, "Model": title, **figures}))
                 notes.append([note])
             else:
                 unmeasured.setdefault(f"on {dataset}: {note}", []).append(title)
         for model, part in later[later["dataset"] == dataset].groupby("model", sort=False):
-            if block["measured"].count():
+            if block["measured"].count() and not learns_valid:
                 title = f"{LATER_TITLES.get(model) or model_title(model)} (published)"
                 values = {METRIC_TITLES[row.metric]: row.published for row in part.itertuples()}
-                rows.append(under("", {"Dataset": dataset, "Model": title, **values}))
+                rows.append(under("", {**place, "Model": title, **values}))
                 notes.append([])
     remarks = [f"{', '.join(titles)} {note}" for note, titles in unmeasured.items()]
     return Table(TABLES[name].title, TABLES[name].caption, rows, notes, remarks)
