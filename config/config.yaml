@@ -88,7 +88,7 @@ beyond:
   rolenet: {model: rolenet}
   rules: {model: rules}
   hybrid: {model: hybrid}
-  high effort: {model: hybrid, effort: high, datasets: [FB-AUTO, JF17K-RAM, WD50K, FB15k-237, WN18RR]}
+  high effort: {model: hybrid, effort: high, datasets: [JF17K-RAM, WD50K, FB15k-237, WN18RR]}
   with valid: {model: hybrid, with_valid: true, datasets: [JF17K-RAM, WD50K]}
   no messages: {model: hybrid, propagation: false, datasets: [WN18RR]}
   no validation fitting: {model: hybrid, combiner: false}

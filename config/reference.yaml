@@ -89,6 +89,7 @@ overrides:
   - {dataset: FB-AUTO, model: hsimple, remark: the dropout of 0.75 was added to close a gap to the paper}
 
   - {table: beyond, seeds: 1}
+  - {model: hysae, max_epochs: 200}
   - {table: beyond, group: hybrid, dataset: [JF17K, FB-AUTO, JF17K-RAM, REL-ER-published, WN18RR], seeds: 3}
 
   - dataset: M-FB15K
