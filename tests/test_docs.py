@@ -1,10 +1,7 @@
 """The examples in the docs run as they are written."""
 
-import os
 import shlex
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from helpers import ROOT, code_blocks
@@ -12,34 +9,39 @@ from helpers import ROOT, code_blocks
 from reale.registry import installed_models
 
 
-def shell(script, folder):
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    result = subprocess.run(["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+def run_block(block, reale):
+    """`reale` runs in this process, which saves importing PyTorch for each line."""
+    output = ""
+    for line in block.splitlines():
+        if line.startswith("reale "):
+            status, printed, errors = reale(*shlex.split(line, comments=True)[1:])
+            assert status == 0, errors
+            output += printed
+        else:
+            subprocess.run(["bash", "-ec", line], check=True)
+    return output
 
 
-def test_the_tutorial_finds_the_missing_sale(tmp_path):
+@pytest.fixture
+def beside_docs(tmp_path, monkeypatch):
     (tmp_path / "docs").symlink_to(ROOT / "docs")
-    outputs = [shell(block, tmp_path) for block in code_blocks("docs/tutorial.md", "sh")]
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_tutorial_fills_the_table_and_finds_the_missing_sale(reale, beside_docs, tmp_path):
+    outputs = [run_block(block, reale) for block in code_blocks("docs/tutorial.md", "sh")]
     [prediction] = [output for output in outputs if output.split()[:3] == ["rank", "entity", "score"]]
     assert prediction.split()[5] == "alex"
     cells = (tmp_path / "filled/cells.csv").read_text()
     assert "orders,1002,country,Italy" in cells and "payment" not in cells
 
 
-def test_the_table_examples(reale, tmp_path, monkeypatch):
-    (tmp_path / "docs").symlink_to(ROOT / "docs")
-    monkeypatch.chdir(tmp_path)
-    lines = "".join(code_blocks("docs/tables.md", "sh")).splitlines()
-    results = [reale(*shlex.split(line, comments=True)[1:]) for line in lines]
-    assert not any(status for status, *_ in results) and results[-1][1].startswith("1. freight")
+def test_the_table_examples(reale, beside_docs):
+    assert "1. freight" in run_block("".join(code_blocks("docs/tables.md", "sh")), reale)
 
 
 @pytest.mark.parametrize("page", ["algebra", "python", "tables"])
-def test_python_examples(page, tmp_path, monkeypatch):
-    (tmp_path / "docs").symlink_to(ROOT / "docs")
-    monkeypatch.chdir(tmp_path)
+def test_python_examples(page, beside_docs):
     script = "\n".join(code_blocks(f"docs/{page}.md", "python"))
     assert "assert" in script
     exec(script, {})

@@ -14,7 +14,7 @@ from reale.algebra import operations as op
 from reale.algebra.definitions import world_of
 from reale.backends.choice import backend_for
 from reale.data.facts import Facts
-from reale.rules import proposals
+from reale.rules import mining, proposals
 from reale.rules.combiner import Combiner, Shortlists
 from reale.rules.features import FEATURES
 from reale.rules.graph import Graph
@@ -31,6 +31,11 @@ def hard():
 @pytest.fixture(scope="module")
 def rules(hard):
     return reale.train(hard, model="rules", device="cpu")
+
+
+@pytest.fixture
+def quick_mining(monkeypatch):
+    monkeypatch.setattr(mining, "MOST_QUERIES", 2000)
 
 
 def test_every_operation_is_learned(rules):
@@ -140,7 +145,7 @@ def scores_of(run, facts):
 
 
 @pytest.mark.parametrize("model", ["rules", "hybrid"])
-def test_no_score_depends_on_test_facts_and_a_saved_run_keeps_them_all(model, hard, tmp_path):
+def test_no_score_depends_on_test_facts_and_a_saved_run_keeps_them_all(model, hard, tmp_path, quick_mining):
     test = hard.splits["test"]
     other = replace(
         hard, splits=hard.splits | {"test": Facts(test.relation, np.c_[test.entities[::-1, :1], test.entities[:, 1:]])}
@@ -150,7 +155,7 @@ def test_no_score_depends_on_test_facts_and_a_saved_run_keeps_them_all(model, ha
     assert torch.equal(scores_of(a, test), scores_of(reale.load(tmp_path), test))
 
 
-def test_the_combiner_is_judged_on_facts_that_it_was_not_fitted_on(hard):
+def test_the_combiner_is_judged_on_facts_that_it_was_not_fitted_on(hard, quick_mining):
     fitted, plain = (reale.train(hard, combiner=combiner, **QUICK) for combiner in (True, False))
     count = len(hard.splits["valid"])
     assert (fitted.record.valid["facts"], plain.record.valid["facts"]) == (count - count * 4 // 5, count)

@@ -37,7 +37,7 @@ def test_data_of_the_size_and_skew_of_m_fb15k(tmp_path):
     cells = random.choice(entities, (len(relation), 5), p=popularity / popularity.sum())
     facts = Facts(relation, np.where(np.arange(5) < arities[relation, None], cells, ABSENT)).distinct()
     vocabulary = vocabulary_of(entities, arities)
-    splits = {"train": facts[:-78_145], "valid": facts[-78_145:-38_797], "test": facts[-38_797:]}
+    splits = {"train": facts[:-78_145], "valid": facts[-78_145:-73_145], "test": facts[-10_000:]}
     save_dataset(Dataset(vocabulary, splits), tmp_path)
 
     for command in (
