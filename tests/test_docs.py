@@ -2,6 +2,8 @@
 
 import shlex
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from helpers import ROOT, code_blocks
@@ -34,6 +36,10 @@ def test_the_tutorial_fills_the_table_and_finds_the_missing_sale(reale, beside_d
     assert prediction.split()[5] == "alex"
     cells = (tmp_path / "filled/cells.csv").read_text()
     assert "orders,1002,country,Italy" in cells and "payment" not in cells
+
+
+def test_the_command_is_installed():
+    assert subprocess.check_output([Path(sys.executable).with_name("reale"), "--version"], text=True).startswith("0.")
 
 
 def test_the_table_examples(reale, beside_docs):
