@@ -55,6 +55,14 @@ def test_by_default_a_guess_and_a_meant_gap_stay_empty():
     assert filled.tables["table"]["reason"].fillna("").tolist() == table["reason"].fillna("").tolist()
 
 
+def test_a_dataframe_keeps_its_index_and_types():
+    truth = pd.DataFrame(
+        {"size": pd.Categorical(["S", "L"] * 20), "big": pd.array([False, True] * 20), "n": [1, 9] * 20}
+    )
+    truth = truth.set_axis(pd.Index(range(80, 0, -2), name="id")).astype({"n": "Int8"})
+    pd.testing.assert_frame_equal(library.fill(with_gaps(truth, "size", "big")).tables["table"], truth)
+
+
 def test_a_quantity_gets_a_near_value_and_dates_are_ordered():
     random = np.random.default_rng(0)
     days = random.permutation(400)
@@ -137,5 +145,11 @@ def test_added_rows_count_at_once_and_a_taken_key_is_refused(reale, run_folder, 
         for path in (run_folder, tmp_path / "more")
     )
     assert new.loc["3", "probability"] > 0.8 > old.loc["3", "probability"]
+    rows = pd.DataFrame({"TrackId": range(900, 905), "AlbumId": 99, "GenreId": 3, "Seconds": 100, "Price": 5})
+    asked = "Track", query | {"GenreId": 3, "Price": "?"}
+    assert (
+        library.predict(library.add(library.load(run_folder), rows), asked).set_index("entity")["probability"]["5"]
+        > 0.05
+    )
     with pytest.raises(RealeError, match=r"row 1: its key in Track \(TrackId\) is taken"):
         library.add(library.load(run_folder), pd.DataFrame({"TrackId": [1], "Seconds": [1]}))

@@ -24,7 +24,7 @@ class RAM(DotProductModel):
     class Settings(shared.Settings):
         dim: shared.Size = 50
         optimizer: shared.Optimizer = "adam"
-        lr: shared.Positive = 0.02
+        lr: shared.Positive = 0.03
         batch_size: shared.Count = 128
         loss: shared.Loss = "shared_softmax"
         averaging: bool = True
@@ -41,7 +41,7 @@ class RAM(DotProductModel):
     def __init__(self, shape: Shape, settings: Settings) -> None:
         super().__init__(shape, settings)
         # From the authors' start around zero, a product of five entities has almost no gradient.
-        self.entities = Table(shape.entities, settings.vectors * settings.dim, lambda rows: rows.normal_(0.5, 0.05))
+        self.entities = Table(shape.entities, settings.vectors * settings.dim, lambda rows: rows.normal_(1, 0.1))
         self.relations = xavier_normal(shape.relations, shape.arity, settings.bases)
         self.basis_vectors = xavier_normal(settings.bases, settings.dim)
         self.basis_patterns = nn.Parameter(

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from tqdm import tqdm
 from reale.data.facts import ABSENT
 from reale.errors import RealeError
 from reale.files import write_new_files
-from reale.tables.database import Database
+from reale.tables.database import Database, Table
 from reale.tables.learning.fitting import fit_column
 from reale.tables.learning.target import Target
 from reale.tables.meant_gaps import accidental_gaps, why_gaps_may_be_meant
@@ -75,11 +75,24 @@ def fill(
     if out is not None:
         texts = {paths[name]: _csv(table.cells()) for name, table in filled.tables.items()}
         write_new_files(texts | {Path(out, CELLS_FILE): _csv(found.round({"probability": 4}))})
-    copies = {
-        name: pd.DataFrame({column: own.typed() for column, own in table.columns.items()})
-        for name, table in filled.tables.items()
-    }
+    frames = {"table": data} if isinstance(data, pd.DataFrame) else data if isinstance(data, Mapping) else {}
+    frames = {str(name): frame for name, frame in frames.items()}
+    copies = {name: _copy(database.tables[name], table, frames.get(name)) for name, table in filled.tables.items()}
     return Filled(copies, found, pd.DataFrame(reports))
+
+
+def _copy(before: Table, after: Table, frame: pd.DataFrame | None) -> pd.DataFrame:
+    """A DataFrame keeps its index and types, since each new value is copied from a row that has it."""
+    if frame is None:
+        return pd.DataFrame({name: column.typed() for name, column in after.columns.items()})
+    copy = frame.copy()
+    for place, name in enumerate(list(after.columns)[-frame.shape[1] :]):  # a named index comes first
+        old, new = before.columns[name].codes, after.columns[name].codes
+        if len(rows := np.flatnonzero(old != new)):
+            sources, known = np.arange(len(frame)), np.flatnonzero(old != ABSENT)
+            sources[rows] = known[np.unique(old[known], return_index=True)[1]][new[rows]]
+            copy.isetitem(place, frame.iloc[sources, place].set_axis(frame.index))
+    return copy
 
 
 def _named(database: Database, names: list[str]) -> list[tuple[str, str]]:

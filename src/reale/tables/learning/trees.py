@@ -67,7 +67,10 @@ class Trees:
         classes, uses = self.class_of(target), target.other_uses(rows, candidates)
         is_rare, rare_uses = classes == len(self.classes), target.counts.sum() - target.counts[self.classes].sum()
         shares = np.where(is_rare[candidates], uses / max(1, rare_uses), candidates != ABSENT)
-        return np.take_along_axis(self.predict(target, rows), classes[candidates], 1) * shares
+        outputs = self.predict(target, rows)
+        if self.boosters[0].num_model_per_iteration() == len(self.classes):  # such values were added after training
+            outputs[:, -1] = rare_uses / len(target.known)
+        return np.take_along_axis(outputs, classes[candidates], 1) * shares
 
     def estimates(self, target: Target, rows: np.ndarray) -> np.ndarray:
         """For a quantity: the column's value at the predicted place in its order."""
