@@ -49,3 +49,4 @@ overrides:
   - {dataset: REL-ER-published, model: reale, grid: {epochs: 2000}}
   - {dataset: REL-ER-published, model: hype, grid: {epochs: 260}}
   - {dataset: REL-ER-published, model: boxe, grid: {epochs: 200}}
+  - {model: hysae, grid: {epochs: 200}}
