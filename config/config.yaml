@@ -71,7 +71,7 @@ left_out:
   table3: &not_in_table3 [m-distmult, m-cp, rae, nalp, getd, hsimple, g-mpnn]
   table3_hard: *not_in_table3
   beyond: [REL-ER, [WD50K, with ReAlE]]
-  retuned: [M-FB15K]
+  retuned: [M-FB15K, hysae]  # each would take days
   table4: [rae, nalp, boxe]
 small_sampling: {negatives: 10, batch_size: 128}
 algebra_datasets: [REL-ER, REL-ER-published]
