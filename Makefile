@@ -9,7 +9,7 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml envs/requirements.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-compile --constraint envs/requirements.txt --editable '.[workflow,dev]'
-	# On all cores, where pip would use one. A few files are templates, and do not compile.
+	@# On all cores, where pip would use one. A few files are templates, and do not compile.
 	-$(BIN)/python -m compileall -qq -j 0 -x '/(tests|testing/_internal)/' .venv/lib
 	touch $@
 

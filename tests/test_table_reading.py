@@ -144,7 +144,7 @@ def postgres():
         pytest.skip("needs PostgreSQL's server programs")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port, script = probe.getsockname()[1], Path(__file__).with_name("postgres.sh")
-    with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are closed to the server's user
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # the server's user must be able to reach it
         subprocess.run([script, "start", folder, str(port), PASSWORD], check=True)
         yield f"postgresql://reale:{PASSWORD}@127.0.0.1:{port}/reale"
         subprocess.run([script, "stop", folder], check=True)
