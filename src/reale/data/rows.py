@@ -48,10 +48,8 @@ def read_rows(path: Path, form: FileFormat) -> FileRows:
     sample = [line for line in start if line.strip() and not _is_comment(line)]
     if looks_like_rdf(sample[:10]):
         raise RealeError(f"{path} looks like RDF, such as N-Triples or Turtle. Give --format rdf")
-    usual, given = (name and SEPARATOR_NAMES.get(name, name) for name in (form.usual_separator, form.separator))
+    usual, given = (name and separator_named(name) for name in (form.usual_separator, form.separator))
     separator = given or (usual if usual and all(usual in line for line in sample) else _find_separator(sample))
-    if len(separator) != 1:
-        raise RealeError(f"--separator must be one character, 'tab' or 'space', not '{separator}'")
     has_brackets = form.separator in (None, ",") and is_bracketed(sample[:100], form.relation)
     if not has_brackets:
         _uncomment_header(path, start, separator, form.header)
@@ -63,6 +61,12 @@ def read_rows(path: Path, form: FileFormat) -> FileRows:
     if separator == " ":
         return FileRows(enumerate(map(str.split, lines), 1))
     return FileRows(_csv_rows(path, lines, separator))
+
+
+def separator_named(name: str) -> str:
+    if len(separator := SEPARATOR_NAMES.get(name, name)) != 1:
+        raise RealeError(f"--separator must be one character, 'tab' or 'space', not '{name}'")
+    return separator
 
 
 def read_labels(path: Path, encoding: str) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from reale.data.file_format import FileFormat
-from reale.data.rows import COMMENT_MARKS, SEPARATOR_NAMES, Rows, cell_text, report_skipped, text_lines
+from reale.data.rows import COMMENT_MARKS, Rows, cell_text, report_skipped, separator_named, text_lines
 from reale.data.sheet import normalise
 from reale.data.workbooks import workbook_rows
 from reale.errors import RealeError
@@ -27,9 +27,7 @@ TOTAL = r"(?i)\s*(grand )?(totals?|sum)\s*:?\s*"
 def from_text_file(name: str, path: Path, form: FileFormat) -> RawTable:
     lines = text_lines(path, form.encoding)
     start = list(islice(lines, SAMPLED_ROWS))
-    separator = SEPARATOR_NAMES.get(form.separator, form.separator) if form.separator else _find_separator(start)
-    if len(separator) != 1:
-        raise RealeError(f"--separator must be one character, 'tab' or 'space', not '{separator}'")
+    separator = separator_named(form.separator) if form.separator else _find_separator(start)
     table = _table_in(name, str(path), _csv_rows(path, chain(start, lines), separator), form.header)
     table.usual_decimal = None if separator == ";" else "."
     return table
