@@ -68,8 +68,6 @@ def _six_by_one(block: Row, queries: Array, offsets: Array, scores: Array, start
         p, q, r = floats(queries, rows[0]), floats(queries, rows[1]), floats(queries, rows[2])
         s, u, v = floats(queries, rows[3]), floats(queries, rows[4]), floats(queries, rows[5])
         for vector in range(BLOCK):
-            for index in rows:
-                prefetch(skip(row(scores, index), start + vector))
             a, b, c = spread(offsets[rows[0]]), spread(offsets[rows[1]]), spread(offsets[rows[2]])
             d, e, f = spread(offsets[rows[3]]), spread(offsets[rows[4]]), spread(offsets[rows[5]])
             for t in range(queries.shape[1]):

@@ -59,7 +59,7 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(INTEGERS, order))
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), order))
 
 
 def _splat(builder: Any, scalar: Any) -> Any:
@@ -194,8 +194,8 @@ def floats(_: Any, table: Any, index: Any) -> Any:
     return _row_pointer(types.float32, table, index)
 
 
-def _access(builder: Any, place: Any, whole: Any, masked: Any) -> None:
-    """Emit `whole(address)`, or `masked(address, mask)` for a vector that `end` cuts short."""
+def _access(builder: Any, place: Any, whole: Any, part: Any) -> None:
+    """Emit `whole(address)`, or `part(address, count)` for a vector that `end` cuts short."""
     numbers, start, end = place[:3]
     address = builder.bitcast(builder.gep(numbers, [start]), FLOATS.as_pointer())
     left = builder.sub(end, start)
@@ -203,8 +203,24 @@ def _access(builder: Any, place: Any, whole: Any, masked: Any) -> None:
         with fits:
             whole(address)
         with is_cut:
-            limit = _splat(builder, builder.trunc(left, cgutils.int32_t))
-            masked(address, builder.icmp_signed("<", ir.Constant(INTEGERS, list(range(LANES))), limit))
+            part(address, builder.trunc(left, cgutils.int32_t))
+
+
+def _load_first(builder: Any, address: Any, count: Any) -> Any:
+    mask = builder.icmp_signed("<", ir.Constant(INTEGERS, list(range(LANES))), _splat(builder, count))
+    return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, address, FOUR, mask, FLOATS(0.0))
+
+
+def _store_first(builder: Any, vector: Any, address: Any, count: Any) -> None:
+    """In pieces of 8, 4, 2 and 1 lanes. Without AVX-512, one masked store takes as long as the rest of a row."""
+    target = builder.bitcast(address, ir.FloatType().as_pointer())
+    for size in (8, 4, 2, 1):
+        is_due = builder.icmp_signed("!=", step := builder.and_(count, count.type(size)), count.type(0))
+        with builder.if_then(is_due):
+            piece = _shuffle(builder, vector, list(range(size)))
+            builder.store(piece, builder.bitcast(target, piece.type.as_pointer()), align=4)
+        rest = _shuffle(builder, vector, [(lane + size) % LANES for lane in range(LANES)])
+        vector, target = builder.select(is_due, rest, vector), builder.gep(target, [step])
 
 
 @intrinsic
@@ -212,12 +228,12 @@ def load(_: Any, numbers: Any, start: Any, end: Any) -> Any:
     """The vector that begins at `numbers[start]`, with zeros from `end` on."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        result, name = cgutils.alloca_once(builder, FLOATS), f"llvm.masked.load.v{LANES}f32.p0"
+        result = cgutils.alloca_once(builder, FLOATS)
         _access(
             builder,
             arguments,
             lambda address: builder.store(builder.load(address, align=4), result),
-            lambda address, mask: builder.store(_call(builder, name, FLOATS, address, FOUR, mask, FLOATS(0.0)), result),
+            lambda address, count: builder.store(_load_first(builder, address, count), result),
         )
         return builder.load(result)
 
@@ -229,12 +245,12 @@ def store(_: Any, numbers: Any, start: Any, end: Any, x: Any) -> Any:
     """Write a vector from `numbers[start]` on, but not from `end` on."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector, name = arguments[3], f"llvm.masked.store.v{LANES}f32.p0"
+        vector = arguments[3]
         _access(
             builder,
             arguments,
             lambda address: builder.store(vector, address, align=4),
-            lambda address, mask: _call(builder, name, ir.VoidType(), vector, address, FOUR, mask),
+            lambda address, count: _store_first(builder, vector, address, count),
         )
 
     return types.void(numbers, types.intp, types.intp, x), lower
