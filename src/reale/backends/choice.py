@@ -9,6 +9,7 @@ from reale.backends.tensor import TensorBackend
 from reale.backends.tensor_step import TensorStep
 from reale.data.facts import Facts
 from reale.models.base import Model
+from reale.settings import SAMPLED_LOSSES
 
 Step = FusedStep | TensorStep
 
@@ -21,7 +22,7 @@ def backend_for(model: Model) -> Backend:
 
 def step_for(model: Model, facts: Facts) -> Step:
     settings, backend = model.settings, backend_for(model)
-    is_fusable = (settings.sampler, settings.loss, settings.optimizer) == ("position", "softmax", "adagrad")
+    is_fusable = settings.loss in SAMPLED_LOSSES and (settings.sampler, settings.optimizer) == ("position", "adagrad")
     if is_fusable and (form := backend.operation("fused_form", lambda _: None)()):
         return FusedStep(model, facts, form)
     return (GraphStep if settings.fast and model.device.type == "cuda" else TensorStep)(backend, facts)

@@ -9,12 +9,15 @@ from torch import Tensor
 
 from reale.data.facts import ABSENT, Facts
 from reale.kernels.lanes import LANES, aligned_zeros, vector_count
-from reale.kernels.training import NO_SLOT, InnerFunctions, Tables, training_loop
+from reale.kernels.losses import CODES, Loss
+from reale.kernels.training import NO_SLOT, Descent, InnerFunctions, Tables, training_loop
+from reale.kernels.training_by_entity import QueryFunctions, batch_step
 from reale.models.base import Batch, Model
 
 UNUSED = -1
 ROWS_AT_ONCE = 4096
 DRAWS_AT_ONCE = 2**20
+CROWDED = 1  # negatives in a batch for each entity and position, from which it pays to go by entity
 
 
 def padded_columns(count: int, first: int = 0) -> np.ndarray:
@@ -56,15 +59,20 @@ class FusedForm(NamedTuple):
     relation_widths: np.ndarray  # how many vectors of its row a relation uses, by arity
     work_shape: tuple[int, int]
     rows_between_positions: int = 0  # if an entity has a row for each position
+    by_query: QueryFunctions | None = None
 
 
 class FusedStep:
     def __init__(self, model: Model, facts: Facts, form: FusedForm) -> None:
         self.model, self.settings = model, (settings := model.settings)
         self.form, self.facts, self.entity_count = form, facts, model.shape.entities
-        self.loop = training_loop(form.functions, form.layout, len(form.entities.columns) // LANES)
+        width, rows = len(form.entities.columns) // LANES, len(form.entities.parameters[0])
         draws_in_fact = model.shape.arity * (1 + settings.negatives)
-        rows = len(form.entities.parameters[0])
+        if form.by_query and settings.batch_size * settings.negatives >= CROWDED * rows:
+            self.loop = batch_step(form.functions, form.by_query, form.layout, width)
+            form = form._replace(work_shape=(settings.batch_size * draws_in_fact, form.work_shape[1]))
+        else:
+            self.loop = training_loop(form.functions, form.layout, width)
         slots = min(rows, settings.batch_size * draws_in_fact)
         self.tables = Tables(
             entities=form.entities.pack(),
@@ -107,7 +115,9 @@ class FusedStep:
             position = np.nonzero(facts.entities != ABSENT)[1].astype(np.int32)
             draws = draws + position[:, None] * self.form.rows_between_positions
         starts, settings = np.r_[0, np.cumsum(facts.arity)], self.settings
-        return self.loop(self.tables, facts.relation, starts, draws.ravel(), settings.batch_size, settings.lr, key)
+        loss = Loss(CODES[settings.loss], float(settings.margin), float(settings.temperature))
+        descent = Descent(loss, settings.batch_size, settings.lr, key)
+        return self.loop(self.tables, facts.relation, starts, draws.ravel(), descent)
 
     def state(self) -> list[Tensor]:
         """Adagrad's sums. Writing to these tensors restores them."""

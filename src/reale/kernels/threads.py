@@ -10,6 +10,9 @@ import torch
 def in_threads[Result](work: Callable[[Any], Result], parts: Iterable[Any]) -> Generator[Result, None, None]:
     """`map`, with each part on one thread."""
     threads = torch.get_num_threads()
+    if threads == 1:
+        yield from map(work, parts)
+        return
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
     try:
         yield from pool.map(work, parts)

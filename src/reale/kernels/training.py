@@ -1,4 +1,4 @@
-"""The fused training loop: the softmax loss and sparse Adagrad, around a model's inner functions.
+"""The fused training loop: a loss and sparse Adagrad, around a model's inner functions.
 
 A row of `entities` or `relations` holds parameters, then as many of Adagrad's sums of squares. While a
 batch needs an entity, the entity has a slot in `active`: its encoded vector, then that vector's gradient.
@@ -10,11 +10,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from reale.kernels.compiler import Array, compiled, inner
-from reale.kernels.functions import exp, noise_key, total
+from reale.kernels.functions import noise_key
 from reale.kernels.lanes import LANES, Lanes, Row, prefetch, row, skip, spread
+from reale.kernels.losses import Loss, fact_loss
 from reale.kernels.optimizers import LOOKAHEAD, adagrad
 
 NO_SLOT = -1
@@ -63,28 +62,28 @@ class Tables(NamedTuple):
     slots: Array
 
 
+class Descent(NamedTuple):
+    loss: Loss
+    batch_size: int
+    lr: float
+    key: int  # seeds dropout
+
+
 @inner
-def softmax_loss(scores: Array, count: int, scale: float) -> float:
-    """The loss of the first of `scores[0, :count]`. They are replaced by its derivatives, times `scale`."""
-    values, vectors = scores[0], row(scores, 0)
-    length = (count + LANES - 1) // LANES
-    for index in range(count, length * LANES):
-        values[index] = -np.inf
-    top = values[0]
-    for index in range(count):
-        top = max(top, values[index])
-    margin = values[0] - top
-    values[0] = -np.inf
-    rivals = spread(0)
-    for index in range(length):
-        vectors[index] = exp(vectors[index] - top)
-        rivals += vectors[index]
-    # Using the rivals' share, not one minus the fact's, keeps the digits of a nearly perfect score.
-    values[0] = -total(rivals)
-    normaliser = np.exp(margin) - values[0]
-    for index in range(length):
-        vectors[index] *= scale / normaliser
-    return np.log(normaliser) - margin
+def update_entity(layout: Any, encoding_slope: Any, stored: Row, slot: Row, width: int, key: int, lr: float) -> None:
+    for index in range(width):
+        pull = slot[width + index] * encoding_slope(layout, slot[index], index, key)
+        stored[index], stored[width + index] = adagrad(stored[index], stored[width + index], pull, lr)
+
+
+@inner
+def update_relation(tables: Tables, label: int, arity: int, gradient: Row, lr: float) -> None:
+    """It uses up the gradient."""
+    parameters = row(tables.relations, label)
+    squares = skip(parameters, tables.relations.shape[1] // (2 * LANES))
+    for index in range(tables.relation_widths[arity]):
+        parameters[index], squares[index] = adagrad(parameters[index], squares[index], gradient[index], lr)
+        gradient[index] = spread(0)
 
 
 @inner
@@ -101,13 +100,11 @@ def training_loop(functions: InnerFunctions, layout: Any, width: int) -> Callabl
     """The loop for entities of `width` vectors. Compiling it for these sizes makes it a fifth faster."""
     score, differentiate, encode, encoding_slope = functions
 
-    def train(
-        tables: Tables, relation: Array, starts: Array, draws: Array, batch_size: int, lr: float, key: int
-    ) -> float:
+    def train(tables: Tables, relation: Array, starts: Array, draws: Array, descent: Descent) -> float:
         """Return the sum of the losses. `draws` is [positions, choices], flat; fact f starts at row `starts[f]`."""
-        entities, relations, relation_gradients, relation_widths, active, work, scores = tables[:7]
+        entities, relations, relation_gradients, _, active, work, scores = tables[:7]
         uses, relation_uses, slot_of, free, slots = tables[7:]
-        choices = slots.shape[1]
+        (_, batch_size, lr, key), choices = descent, slots.shape[1]
         free_count, loss = len(free), 0.0
         for first in range(0, len(relation), batch_size):
             last = min(first + batch_size, len(relation))
@@ -140,7 +137,7 @@ def training_loop(functions: InnerFunctions, layout: Any, width: int) -> Callabl
                 parameters, gradient = row(relations, label), row(relation_gradients, label)
                 fact_key = noise_key(batch_key, len(entities) + fact)
                 score(layout, parameters, active, slots[:arity], work, fact_key, scores[0])
-                loss += softmax_loss(scores, 1 + arity * (choices - 1), 1 / (last - first))
+                loss += fact_loss(descent.loss, scores, 1 + arity * (choices - 1), 1 / (last - first))
                 differentiate(layout, parameters, gradient, active, slots[:arity], work, scores[0])
 
                 for draw in range(begin, begin + arity * choices):
@@ -148,20 +145,12 @@ def training_loop(functions: InnerFunctions, layout: Any, width: int) -> Callabl
                     uses[entity] -= 1
                     if uses[entity] == 0:
                         stored, slot = row(entities, entity), row(active, slot_of[entity])
-                        noise = noise_key(batch_key, entity)
-                        for index in range(width):
-                            slope = encoding_slope(layout, slot[index], index, noise)
-                            value, square, pull = stored[index], stored[width + index], slot[width + index] * slope
-                            stored[index], stored[width + index] = adagrad(value, square, pull, lr)
+                        update_entity(layout, encoding_slope, stored, slot, width, noise_key(batch_key, entity), lr)
                         free[free_count], slot_of[entity] = slot_of[entity], NO_SLOT
                         free_count += 1
                 relation_uses[label] -= 1
                 if relation_uses[label] == 0:
-                    squares = skip(parameters, relations.shape[1] // (2 * LANES))
-                    for index in range(relation_widths[arity]):
-                        value, square = parameters[index], squares[index]
-                        parameters[index], squares[index] = adagrad(value, square, gradient[index], lr)
-                        gradient[index] = spread(0)
+                    update_relation(tables, label, arity, gradient, lr)
         return loss
 
     return compiled(train, *functions, variant=repr((layout, width)))

@@ -16,6 +16,7 @@ from reale.kernels.compiler import Array, inner
 from reale.kernels.functions import add_repeats, dropout, dropout_at, noise_key, sigmoid, total
 from reale.kernels.lanes import LANES, Lanes, Row, lane_numbers, row, skip, spread, vector_count, where_less
 from reale.kernels.training import InnerFunctions, draw_slot
+from reale.kernels.training_by_entity import QueryFunctions
 from reale.models.reale import ReAlE
 
 
@@ -68,75 +69,87 @@ def output(layout: Layout, z: Lanes, j: int, key: int, slopes: Row) -> Lanes:
     return value * factor
 
 
-# Rows of `work`: the fact's window sums, the same without one position, then the slopes for each score.
-SUMS, CONTEXT, SLOPES = range(3)
+@inner
+def fold(layout: Layout, relation: Row, active: Array, slots: Array, contexts: Array) -> None:
+    """For each position, the fact's window sums without it."""
+    for j in range(layout.width):
+        sums = relation[j]
+        for position in range(len(slots)):
+            own = term(layout, weights_at(layout, relation, position), row(active, slots[position, 0]), j)
+            row(contexts, position)[j] = own
+            sums += own
+        for position in range(len(slots)):
+            row(contexts, position)[j] = sums - row(contexts, position)[j]
+
+
+@inner
+def compare(layout: Layout, relation: Row, position: int, context: Row, x: Row, key: int, slopes: Row) -> float:
+    r, result = weights_at(layout, relation, position), spread(0)
+    for j in range(layout.width):
+        result += output(layout, context[j] + term(layout, r, x, j), j, key, slopes)
+    return total(result) * np.float32(layout.period / LANES)
+
+
+@inner
+def differentiate_term(layout: Layout, relation: Row, gradient: Row, position: int, x: Row, j: int, by: Lanes) -> None:
+    r, r_gradient = weights_at(layout, relation, position), weights_at(layout, gradient, position)
+    x_gradient = skip(x, layout.depth * layout.width)
+    for layer in range(layout.depth):
+        index = layer * layout.width + j
+        x_gradient[index] += by * r[index]
+        r_gradient[index] += by * x[index]
+
+
+@inner
+def pull(
+    layout: Layout, relation: Row, gradient: Row, position: int, x: Row, slopes: Row, weight: float, by_context: Row
+) -> None:
+    for j in range(layout.width):
+        by_sums = slopes[j] * weight
+        differentiate_term(layout, relation, gradient, position, x, j, by_sums)
+        by_context[j] += by_sums
+
+
+@inner
+def unfold(layout: Layout, relation: Row, gradient: Row, active: Array, slots: Array, by_contexts: Array) -> None:
+    """The bias is in every context, and an entity in all but that of its own position."""
+    for j in range(layout.width):
+        by_all = spread(0)
+        for position in range(len(slots)):
+            by_all += row(by_contexts, position)[j]
+        gradient[j] += by_all
+        for position in range(len(slots)):
+            x, by_others = row(active, slots[position, 0]), by_all - row(by_contexts, position)[j]
+            differentiate_term(layout, relation, gradient, position, x, j, by_others)
 
 
 @inner
 def score(layout: Layout, relation: Row, active: Array, slots: Array, work: Array, key: int, scores: Array) -> None:
-    arity, choices = slots.shape
-    sums, context = row(work, SUMS), row(work, CONTEXT)
-    share = np.float32(layout.period / LANES)
-    result = spread(0)
-    for j in range(layout.width):
-        sums[j] = relation[j]
-        for position in range(arity):
-            sums[j] += term(layout, weights_at(layout, relation, position), row(active, slots[position, 0]), j)
-        result += output(layout, sums[j], j, noise_key(key, 0), row(work, SLOPES))
-    scores[0] = total(result) * share
-
-    index = 1
+    """`work` gets the contexts, and then the slopes for each score."""
+    (arity, choices), index = slots.shape, 0
+    fold(layout, relation, active, slots, work)
     for position in range(arity):
-        r = weights_at(layout, relation, position)
-        for j in range(layout.width):
-            context[j] = sums[j] - term(layout, r, row(active, slots[position, 0]), j)
-        for choice in range(1, choices):
+        for choice in range(min(position, 1), choices):  # the fact itself is scored from position 0
             x = draw_slot(active, slots, position, choice, 2 * layout.depth * layout.width)
-            slopes, noise = row(work, SLOPES + index), noise_key(key, index)
-            result = spread(0)
-            for j in range(layout.width):
-                result += output(layout, context[j] + term(layout, r, x, j), j, noise, slopes)
-            scores[index] = total(result) * share
+            context, slopes = row(work, position), row(work, arity + index)
+            scores[index] = compare(layout, relation, position, context, x, noise_key(key, index), slopes)
             index += 1
-
-
-@inner
-def differentiate_term(layout: Layout, r: Row, r_gradient: Row, x: Row, j: int, weight: Lanes) -> None:
-    x_gradient = skip(x, layout.depth * layout.width)
-    for layer in range(layout.depth):
-        index = layer * layout.width + j
-        x_gradient[index] += weight * r[index]
-        r_gradient[index] += weight * x[index]
 
 
 @inner
 def differentiate(
     layout: Layout, relation: Row, gradient: Row, active: Array, slots: Array, work: Array, weights: Array
 ) -> None:
-    arity, choices = slots.shape
-    everywhere = row(work, SLOPES)  # becomes the derivative by the bias, which is in every score
-    for j in range(layout.width):
-        everywhere[j] *= weights[0]
+    (arity, choices), index = slots.shape, 0
     for position in range(arity):
-        r, r_gradient = weights_at(layout, relation, position), weights_at(layout, gradient, position)
-        first = 1 + position * (choices - 1)
+        by_context = row(work, position)
         for j in range(layout.width):
-            replaced = spread(0)
-            for choice in range(1, choices):
-                weight = row(work, SLOPES + first + choice - 1)[j] * weights[first + choice - 1]
-                differentiate_term(layout, r, r_gradient, row(active, slots[position, choice]), j, weight)
-                replaced += weight
-            row(work, SLOPES + first)[j] = replaced
-            everywhere[j] += replaced
-
-    # The fact's own entity is in every score but those where it was replaced.
-    for position in range(arity):
-        r, r_gradient = weights_at(layout, relation, position), weights_at(layout, gradient, position)
-        x, replaced = row(active, slots[position, 0]), row(work, SLOPES + 1 + position * (choices - 1))
-        for j in range(layout.width):
-            differentiate_term(layout, r, r_gradient, x, j, everywhere[j] - replaced[j])
-    for j in range(layout.width):
-        gradient[j] += everywhere[j]
+            by_context[j] = spread(0)
+        for choice in range(min(position, 1), choices):
+            x, slopes = row(active, slots[position, choice]), row(work, arity + index)
+            pull(layout, relation, gradient, position, x, slopes, weights[index], by_context)
+            index += 1
+    unfold(layout, relation, gradient, active, slots, work)
 
 
 def fused_form(model: ReAlE) -> FusedForm:
@@ -160,5 +173,6 @@ def fused_form(model: ReAlE) -> FusedForm:
         entities=Packing([model.entities], coordinate),
         relations=Packing([model.biases, model.relations], np.concatenate([window[: width * LANES], *weights])),
         relation_widths=width * (1 + depth * np.arange(arity + 1)),
-        work_shape=(SLOPES + 1 + arity * settings.negatives, width * LANES),
+        work_shape=(1 + arity * (1 + settings.negatives), width * LANES),
+        by_query=QueryFunctions(fold, compare, pull, unfold),
     )
