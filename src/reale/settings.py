@@ -104,6 +104,10 @@ class Settings(BaseSettings):
     def training(self) -> Self:
         return self
 
+    @property
+    def scores_can_be_negative(self) -> bool:
+        return True
+
     def idle(self) -> dict[str, str]:
         unused = {key: losses for key, losses in LOSSES_THAT_USE.items() if self.loss not in losses}
         return {key: f"with loss={self.loss}, only with {' or '.join(losses)}" for key, losses in unused.items()}

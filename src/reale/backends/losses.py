@@ -13,9 +13,11 @@ from reale.models.dot_product import DotProductModel
 from reale.settings import POOLED_LOSSES, Settings
 
 
-def loss_fault(model: type[Model], loss: str) -> str | None:
-    """Why this model cannot be trained with this loss, if it cannot."""
-    name, is_pooled = model.__name__, loss in POOLED_LOSSES
+def loss_fault(model: type[Model], settings: Settings) -> str | None:
+    """Why this model cannot be trained with its settings' loss, if it cannot."""
+    name, loss, is_pooled = model.__name__, settings.loss, settings.loss in POOLED_LOSSES
+    if loss == "logistic" and not settings.scores_can_be_negative:
+        return f"loss=logistic wants false facts to score under zero, which {name}'s cannot. Use softmax or hinge"
     if is_pooled and not (issubclass(model, DotProductModel) and is_up_to_date(model, "fold")):
         return f"loss={loss} needs a dot product, but {name} has no fold to match its score"
     if getattr(model, "scores_queries", False) and not is_pooled:
@@ -24,7 +26,7 @@ def loss_fault(model: type[Model], loss: str) -> str | None:
 
 
 def check_loss(model: type[Model], settings: Settings) -> None:
-    if fault := loss_fault(model, settings.loss):
+    if fault := loss_fault(model, settings):
         raise RealeError(fault)
 
 

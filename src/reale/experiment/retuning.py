@@ -43,4 +43,4 @@ def _settings(kind: Any, space: Mapping[str, Any], point: dict[str, float]) -> d
 def _supported(kind: Any, losses: list[str]) -> list[str]:
     from reale.backends.losses import loss_fault
 
-    return [loss for loss in losses if not loss_fault(kind, loss)] or [kind.Settings().loss]
+    return [loss for loss in losses if not loss_fault(kind, kind.Settings(loss=loss))] or [kind.Settings().loss]

@@ -35,6 +35,10 @@ class ReAlE(Model):
                 raise ValueError(f"window={self.window} is larger than dim={self.dim}")
             return self
 
+        @property
+        def scores_can_be_negative(self) -> bool:
+            return self.nonlinearity == "tanh"
+
     settings: Settings
     relation_tables = ("relations", "biases")
 
