@@ -1,5 +1,6 @@
 import copy
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +107,16 @@ def assert_same_gradients(ours, theirs):
     assert ours[0] == pytest.approx(theirs[0], rel=2e-5)
     largest = max(gradient.abs().max().item() for gradient in theirs[1])
     torch.testing.assert_close(list(ours[1]), list(theirs[1]), rtol=1e-3, atol=1e-5 * largest)
+
+
+@contextmanager
+def using_threads(count):
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def plain_copy(model):

@@ -1,5 +1,6 @@
 """What every registered model must do. The facts have arities 1, 2, 6 and 7, and some repeat an entity."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -20,17 +21,21 @@ from helpers import (
     tensor_gradients,
     tensors,
     train,
+    using_threads,
     write_facts,
 )
 
+from reale.backends import fused_step
+from reale.backends.agreement import START_OF_SQUARES
 from reale.backends.choice import step_for
 from reale.backends.fused_step import FusedStep
 from reale.data.loading import load_dataset
 from reale.engine.metrics import summarise
 from reale.engine.training import Session, Training
+from reale.errors import RealeError
 from reale.models.base import Model
 from reale.models.dot_product import DotProductModel
-from reale.registry import installed_models, model_class
+from reale.registry import installed_models, model_class, parse_settings
 from reale.runs.evaluation import evaluate
 from reale.runs.run import Run
 
@@ -83,6 +88,54 @@ def test_fast_losses_and_gradients_equal_plain_ones(key):
     assert_same_gradients(tensor_gradients(model, batch), plain)
     if isinstance(step_for(model, random_facts(50)), FusedStep):
         assert_same_gradients(fused_gradients(model, batch), plain)
+
+
+LOSSES = [{"loss": "hinge", "margin": 2}, {"loss": "logistic", "margin": 3}, {"loss": "logistic", "temperature": 0.7}]
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("key", ["m-transh", "hsimple"])
+def test_the_fused_loop_has_the_other_sampled_losses(key, loss):
+    model = quiet_model(key, negatives=3, **loss).train()
+    batch = batch_for(model, random_facts(50))
+    assert_same_gradients(fused_gradients(model, batch), tensor_gradients(plain_copy(model), batch))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_going_by_entity_makes_the_same_updates_with_the_same_dropout(threads, monkeypatch):
+    model = quiet_model("reale", batch_size=16, lr=0.01, input_dropout=0.25, hidden_dropout=0.4).train()
+    results = []
+    for crowded in (0, 1e9):
+        monkeypatch.setattr(fused_step, "CROWDED", crowded)
+        step = step_for(copy.deepcopy(model), random_facts(70))
+        for squares in step.state():
+            squares.fill_(START_OF_SQUARES)
+        with using_threads(threads):
+            loss = step.train_epoch(np.random.default_rng(0))
+        results.append([loss, step.tables.entities, step.tables.relations])
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("largest_point", [0, 60])
+def test_boxe_in_threads_and_where_its_exponentials_would_overflow(largest_point):
+    model = quiet_model("boxe").train()
+    with torch.no_grad():
+        model.points.weight[:, 0], model.bumps.weight[:, 0] = largest_point, -largest_point
+    batch = batch_for(model, random_facts(50))
+    with using_threads(3):
+        assert_same_gradients(tensor_gradients(model, batch), tensor_gradients(plain_copy(model), batch))
+
+
+def test_getd_with_rows_longer_than_a_vector():
+    model = quiet_model("getd", rank=17, dim=2).train()
+    batch = batch_for(model, random_facts(20))
+    assert_same_gradients(tensor_gradients(model, batch), tensor_gradients(plain_copy(model), batch))
+
+
+def test_reale_refuses_the_logistic_loss_unless_its_scores_can_be_negative():
+    assert parse_settings("reale", {"loss": "logistic", "nonlinearity": "tanh"}).loss == "logistic"
+    with pytest.raises(RealeError, match="under zero"):
+        parse_settings("reale", {"loss": "logistic"})
 
 
 @pytest.mark.parametrize("path", ["compiled", "tensor"])
@@ -230,6 +283,11 @@ class Doubled(model_class("m-distmult")):
         return 2 * super().forward(relation, entities)
 
 
+class Halved(model_class("hype")):
+    def factors(self, entities, maps):
+        return super().factors(entities, maps) / 2
+
+
 class Shifted(model_class("m-transh")):
     def relation_parts(self, relation):
         normal, offset, weights = super().relation_parts(relation)
@@ -241,7 +299,7 @@ class Retuned(model_class("reale")):
         lr: float = 0.05
 
 
-@pytest.mark.parametrize("name", ["Reversed", "Doubled", "Shifted"])
+@pytest.mark.parametrize("name", ["Reversed", "Doubled", "Halved", "Shifted"])
 def test_a_subclass_that_changes_the_score_is_not_run_by_its_parent_s_fast_paths(name):
     key = f"{__name__}:{name}"
     assert not isinstance(step_for(quiet_model(key), random_facts(5)), FusedStep)

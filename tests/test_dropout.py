@@ -99,7 +99,7 @@ def test_tensor_dropout_keeps_the_mean():
 def test_looked_up_dots_use_one_mask_for_a_score_and_its_gradients():
     queries, table = torch.randn(3, 21, requires_grad=True), torch.randn(50, 21, requires_grad=True)
     query, rows = torch.arange(50) % 3, torch.arange(50)
-    dots = LookupDots.apply(queries, table, query, rows, 0.25)
+    dots = LookupDots.apply(queries[None], table, query[None], rows[None], 0.25)[0]
     by_queries, by_table = torch.autograd.grad(dots.sum(), (queries, table))
     masks = (by_table != 0) / 0.75
     assert masks.mean().item() == pytest.approx(1, abs=0.06)

@@ -11,10 +11,11 @@ from reale.backends.counting import count_compiled
 from reale.backends.fast import (
     boxe_ranking,
     boxe_training,
-    by_position,
     dot_product,
+    factors,
     nalp,
     product_training,
+    rae,
     reale_ranking,
     reale_tensor,
     reale_training,
@@ -28,7 +29,7 @@ from reale.kernels.dot import dot_scorer
 from reale.kernels.softmax import RivalLogSumExp
 from reale.models.base import Model
 from reale.models.boxe import BoxE
-from reale.models.dot_product import DotProductModel
+from reale.models.dot_product import DotProductModel, FactorModel
 from reale.models.hsimple import HSimplE
 from reale.models.m_cp import MCP
 from reale.models.m_distmult import MDistMult
@@ -41,10 +42,11 @@ from reale.models.translation import TranslationModel
 
 COMPILED_PATHS: dict[str, dict[type[Model], Callable[..., Any]]] = {
     "score_variants": {
+        FactorModel: partial(dot_product.score_filled_variants, fold=factors.fold),
         DotProductModel: dot_product.score_filled_variants,
         BoxE: boxe_training.score_variants,
         NaLP: nalp.score_variants,
-        RAE: by_position.SCORE_VARIANTS[RAE],
+        RAE: rae.score_variants,
         ReAlE: reale_tensor.score_variants,
     },
     "candidate_scorer": {
@@ -54,7 +56,10 @@ COMPILED_PATHS: dict[str, dict[type[Model], Callable[..., Any]]] = {
         NaLP: nalp.candidate_scorer,
         ReAlE: reale_ranking.candidate_scorer,
     },
-    "fold": {RoleNet: lambda model, relation, entities: model.fold(relation, entities, entities != ABSENT)},
+    "fold": {
+        FactorModel: factors.fold,
+        RoleNet: lambda model, relation, entities: model.fold(relation, entities, entities != ABSENT),
+    },
     "fused_form": {
         **dict.fromkeys([MDistMult, MCP, HSimplE], product_training.fused_form),
         MTransH: transh_training.fused_form,

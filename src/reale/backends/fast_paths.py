@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from reale.models.base import Model
-from reale.models.dot_product import DotProductModel
+from reale.models.dot_product import DotProductModel, FactorModel
 from reale.models.translation import TranslationModel
 
 FastPaths = Mapping[str, Mapping[type[Model], Callable[..., Any]]]
 """For each operation, the function for a model or for a kind of comparison. Its first argument is the model."""
 
 # The paths for a kind of comparison rely on one method, in which each model restates its score.
-KINDS: dict[type[Model], str] = {DotProductModel: "fold", TranslationModel: "score_of"}
+KINDS: dict[type[Model], str] = {FactorModel: "factorise", DotProductModel: "fold", TranslationModel: "score_of"}
+FOLLOWS_FROM = {"fold": "factorise"}
 BESIDE_THE_SCORE = {"__init__", "penalty", "start_epoch", "score_variants", "candidate_scorer"}
 BESIDE_THE_SCORE |= {"entity_vectors", "relation_vectors", "entity_tables", "relation_tables"}
 BESIDE_THE_SCORE |= {"candidates_depend_on_position"}
@@ -27,6 +28,8 @@ def is_up_to_date(model: type[Model], method: str) -> bool:
     for ancestor in model.__mro__:
         if method in vars(ancestor):
             return ancestor is not Model
+        if FOLLOWS_FROM.get(method) in vars(ancestor) and getattr(model, method, None) is FactorModel.fold:
+            return True
         if _members(ancestor) - BESIDE_THE_SCORE:
             break
     return False

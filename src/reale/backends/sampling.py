@@ -1,6 +1,7 @@
 """Negatives for a batch, drawn on the facts' own device, in fixed shapes and without waiting for it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from types import EllipsisType
 
 import torch
 from torch import Tensor
@@ -12,11 +13,15 @@ from reale.settings import POOLED_LOSSES, POSITION_SAMPLERS, Settings
 
 ATTEMPTS = 6  # draws from which a filtered sampler takes the first that makes no training fact
 ROLE_SAMPLERS = ("role", "mixed")
+Wanted = Callable[[Tensor], Tensor | EllipsisType]
 
 
 class Sampler:
-    def __init__(self, relation: Tensor, entities: Tensor, shape: Shape, settings: Settings) -> None:
-        """`relation` and `entities` are all the training facts."""
+    def __init__(
+        self, relation: Tensor, entities: Tensor, shape: Shape, settings: Settings, wanted: Wanted = lambda _: ...
+    ) -> None:
+        """`relation` and `entities` are all the training facts, and `wanted` is a back end's."""
+        self.wanted = wanted
         self.entity_count = entity_count = shape.entities
         self.shape, self.kind = shape, settings.sampler
         self.negatives = 0 if settings.loss in POOLED_LOSSES else settings.negatives
@@ -75,10 +80,16 @@ class Sampler:
             if self.kind == "mixed":
                 in_role = torch.where(torch.randint_like(position, 2)[..., None] == 0, in_role, attempts)
             attempts = torch.cat([in_role, attempts], -1)
-        change = (attempts - original[..., None]) * self.factors[position][..., None]
-        hashes = (self._hashes(relation, entities)[:, None, None] + change).contiguous()
-        is_false = self.known[torch.searchsorted(self.known, hashes).clamp(max=len(self.known) - 1)] != hashes
-        return attempts.gather(-1, is_false.byte().argmax(-1, keepdim=True))[..., 0]
+        # A corruption's hash is its entity times the position's factor, plus the rest.
+        factor = self.factors[position]
+        rest, chosen = self._hashes(relation, entities)[:, None] - original * factor, attempts[..., 0].clone()
+        again = self.wanted(self._is_known(rest + chosen * factor))
+        is_false = ~self._is_known(rest[again][..., None] + attempts[again] * factor[again][..., None])
+        chosen[again] = attempts[again].gather(-1, is_false.byte().argmax(-1, keepdim=True))[..., 0]
+        return chosen
+
+    def _is_known(self, hashes: Tensor) -> Tensor:
+        return self.known[torch.searchsorted(self.known, hashes.contiguous()).clamp(max=len(self.known) - 1)] == hashes
 
     def _hashes(self, relation: Tensor, entities: Tensor) -> Tensor:
         """Linear in each entity, so that a corruption's hash follows from its fact's."""

@@ -18,7 +18,7 @@ class TensorStep:
         self.backend, self.model = backend, (model := backend.model)
         self.relation = torch.tensor(facts.relation, device=model.device).long()
         self.entities = torch.tensor(facts.entities, device=model.device).long()
-        self.sampler = Sampler(self.relation, self.entities, model.shape, model.settings)
+        self.sampler = Sampler(self.relation, self.entities, model.shape, model.settings, backend.wanted)
         self.optimizer = backend.optimizer(model)
         self.batch_size = min(len(facts), model.settings.batch_size)
         self.loss = torch.zeros((), device=model.device)

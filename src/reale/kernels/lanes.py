@@ -130,6 +130,17 @@ def absolute(_: Any, x: Any) -> Any:
 
 
 @intrinsic
+def signed_as(_: Any, x: Any, y: Any) -> Any:
+    """x, negated in the lanes where y is negative."""
+
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        signs = builder.and_(builder.bitcast(y, INTEGERS), ir.Constant(INTEGERS, -(2**31)))
+        return builder.bitcast(builder.xor(builder.bitcast(x, INTEGERS), signs), FLOATS)
+
+    return lanes_type(x, y), _lowering(emit)
+
+
+@intrinsic
 def low_bits_as_exponent(_: Any, x: Any) -> Any:
     """2^(n - 127), where n is the lowest eight bits of x."""
 

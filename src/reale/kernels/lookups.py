@@ -6,6 +6,7 @@ optimiser can give a table `RowGradients` that last, and these functions then ad
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -102,20 +103,24 @@ def _backward(
 
 
 class LookupDots(torch.autograd.Function):
-    """queries[query[i]] · dropout(table[rows[i]]) for each i, with a mask for each."""
+    """queries[f, position[f, v]] · dropout(table[rows[f, v]]), with a mask for each. An `ABSENT` row gives 0."""
 
     @staticmethod
-    def forward(context: Any, queries: Tensor, table: Tensor, query: Tensor, rows: Tensor, rate: float) -> Tensor:
-        arrays = (tensor.detach().contiguous().numpy() for tensor in (queries, table, query, rows))
-        context.table, context.arguments = table, (*arrays, rate, int(torch.randint(2**62, ())) if rate else 0)
-        dots = torch.empty(len(rows))
-        _forward(*context.arguments, dots.numpy())
-        return dots
+    def forward(context: Any, queries: Tensor, table: Tensor, position: Tensor, rows: Tensor, rate: float) -> Tensor:
+        filled = np.flatnonzero(rows.numpy() >= 0)
+        query = (position.numpy() + np.arange(len(queries))[:, None] * queries.shape[1]).ravel()[filled]
+        vectors, key = queries.detach().flatten(0, 1).contiguous().numpy(), int(torch.randint(2**62, ())) if rate else 0
+        context.arguments = vectors, table.detach().contiguous().numpy(), query, rows.numpy().ravel()[filled], rate, key
+        context.table, context.filled, context.shape = table, filled, queries.shape
+        dots, padded = np.empty(len(filled), np.float32), np.zeros(rows.shape, np.float32)
+        _forward(*context.arguments, dots)
+        padded.ravel()[filled] = dots
+        return torch.from_numpy(padded)
 
     @staticmethod
     def backward(context: Any, *weights: Tensor) -> tuple[Tensor | None, ...]:
         queries, table, _, rows = context.arguments[:4]
         by_query = torch.zeros(queries.shape)
         values, by_table = gradient_array(context.table, rows) if context.table.requires_grad else (table[:0], None)
-        _backward(*context.arguments, weights[0].contiguous().numpy(), by_query.numpy(), values)
-        return by_query, by_table, None, None, None
+        _backward(*context.arguments, weights[0].numpy().ravel()[context.filled], by_query.numpy(), values)
+        return by_query.view(context.shape), by_table, None, None, None

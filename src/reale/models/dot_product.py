@@ -1,7 +1,7 @@
 """Models that compare a query with a candidate by a dot product, and those among them that are products."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -58,6 +58,39 @@ class QueryModel(DotProductModel):
         relation, rows = relation.expand(entities.shape[:-1]).flatten(), entities.flatten(0, -2)
         scores = (self.fold(relation, rows)[0] * self.candidates(rows) * is_present(rows)).sum((1, 2))
         return (scores / is_present(rows).sum((1, 2))).view(entities.shape[:-1])
+
+
+class Factors(NamedTuple):
+    """A batch whose scores are the sum of start ⊙ f_1 ⊙ ... ⊙ f_n, where f_i = vectors_i · maps_i + bias.
+
+    With a `rank`, start and each f_i hold a square matrix instead, and a score is the trace of their product.
+    """
+
+    start: Tensor  # [facts, dim]
+    vectors: Tensor  # [facts, positions, width]
+    maps: Tensor  # [positions, or 1 for all of them, width, dim]
+    bias: Tensor | None = None  # [dim]
+    rank: int = 0
+
+
+class FactorModel(DotProductModel):
+    """A model that multiplies an affine map of each entity. Its `fold` follows from that."""
+
+    def factorise(self, relation: Tensor, entities: Tensor) -> Factors:
+        raise NotImplementedError
+
+    def fold(self, relation: Tensor, entities: Tensor) -> Folded:
+        start, vectors, maps, bias, rank = self.factorise(relation, entities)
+        factors = torch.einsum("niw,iwd->nid", vectors, maps) + (0 if bias is None else bias)
+        if rank:
+            one, square = torch.eye(rank, device=self.device), (rank, rank)
+            matrices = torch.where(is_present(entities)[..., None], factors.unflatten(-1, square), one).unbind(1)
+            sides = products_around(start.unflatten(-1, square), matrices, one, torch.matmul)
+            others = torch.stack([after @ before for before, after in sides], 1).mT.flatten(2)
+        else:
+            others = products_of_others(start, factors, entities)
+        queries = torch.einsum("nid,iwd->niw", others, maps)
+        return without_offsets(queries) if bias is None else (queries, others @ bias)
 
 
 def product(relation: Tensor, factors: Tensor, entities: Tensor) -> Tensor:

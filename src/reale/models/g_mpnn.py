@@ -1,16 +1,19 @@
+from itertools import accumulate
+
 import torch
 from torch import Tensor, nn
 
 from reale import settings as shared
+from reale.data.facts import ABSENT
 from reale.models.base import Shape, is_present
-from reale.models.dot_product import DotProductModel, Folded, product, products_of_others
-from reale.models.layers import Dropout, Table
+from reale.models.dot_product import FactorModel, Factors, product
+from reale.models.layers import Dropout, Table, lookup
 
 FACTS_AT_ONCE = 4096
 POSITION_SCALE = 0.01  # every position's factor is in every score, so at full scale its steps swamp the rest
 
 
-class GMPNN(DotProductModel):
+class GMPNN(FactorModel):
     """A reconstruction of G-MPNN, from Yadati, "Neural Message Passing for Multi-Relational Ordered and
     Recursive Hypergraphs" (2020). The transductive system behind its published figures was not released.
 
@@ -59,13 +62,14 @@ class GMPNN(DotProductModel):
 
     def relation_factor(self, relation: Tensor, entities: Tensor) -> Tensor:
         by_position = 1 + POSITION_SCALE * self.position_map(self.positions[: entities.shape[-1]])
-        return self.dropout(product(self.relation_map(self.relations(relation)), by_position, entities))
+        by_arity = torch.stack(list(accumulate(by_position.unbind(), torch.mul)))
+        arity = (entities != ABSENT).sum(-1)
+        return self.dropout(self.relation_map(self.relations(relation)) * lookup(by_arity, arity - 1))
 
     def forward(self, relation: Tensor, entities: Tensor) -> Tensor:
         factors = self.combine(self.candidates(entities))
         return product(self.relation_factor(relation, entities), factors, entities).sum(-1)
 
-    def fold(self, relation: Tensor, entities: Tensor) -> Folded:
-        factors = self.combine(self.candidates(entities))
-        others = products_of_others(self.relation_factor(relation, entities), factors, entities)
-        return others @ self.combine.weight, others @ self.combine.bias
+    def factorise(self, relation: Tensor, entities: Tensor) -> Factors:
+        start = self.relation_factor(relation, entities)
+        return Factors(start, self.candidates(entities), self.combine.weight.T[None], self.combine.bias)

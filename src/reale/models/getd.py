@@ -3,11 +3,11 @@ from torch import Tensor, nn
 
 from reale import settings as shared
 from reale.models.base import Shape, is_present
-from reale.models.dot_product import DotProductModel, Folded, products_around, without_offsets
+from reale.models.dot_product import FactorModel, Factors
 from reale.models.layers import Dropout, Table
 
 
-class GETD(DotProductModel):
+class GETD(FactorModel):
     """GETD, from Liu et al., "Generalizing Tensor Decomposition for N-ary Relational Knowledge Bases" (2020).
 
         score(r(x_1, ..., x_n)) = trace(Z_0(r) · Z_1(x_1) ··· Z_n(x_n)),   Z_i(v) = sum over t of v[t] · core_i[t]
@@ -49,8 +49,7 @@ class GETD(DotProductModel):
             result = result @ matrix
         return result.diagonal(dim1=-2, dim2=-1).sum(-1)
 
-    def fold(self, relation: Tensor, entities: Tensor) -> Folded:
-        first, rest = self.ring(relation, entities)
-        sides = products_around(first, rest.unbind(1), torch.eye(first.shape[-1], device=self.device), torch.matmul)
-        others = torch.stack([after @ before for before, after in sides], 1)
-        return without_offsets(torch.einsum("niba,itab->nit", others, self.cores[1 : 1 + entities.shape[-1]]))
+    def factorise(self, relation: Tensor, entities: Tensor) -> Factors:
+        first, rest, _ = self.cores.flatten(2).tensor_split([1, 1 + entities.shape[-1]])
+        vectors = self.input_dropout(self.entities(entities))
+        return Factors(self.relations(relation) @ first[0], vectors, rest, rank=self.cores.shape[-1])

@@ -6,11 +6,11 @@ from torch import Tensor, nn
 
 from reale import settings as shared
 from reale.models.base import Shape
-from reale.models.dot_product import DotProductModel, Folded, product, products_of_others
+from reale.models.dot_product import FactorModel, Factors, product
 from reale.models.layers import Dropout, Table, uniform
 
 
-class HypE(DotProductModel):
+class HypE(FactorModel):
     """HypE, from Fatemi et al., "Knowledge Hypergraphs: Prediction Beyond Binary Relations" (2020).
 
         score(r(x_1, ..., x_n)) = sum of r ⊙ f_1(x_1) ⊙ ... ⊙ f_n(x_n),   f_i(x) = P · convolve(x, filters_i) + p
@@ -50,14 +50,16 @@ class HypE(DotProductModel):
 
     def maps(self, arity: int) -> Tensor:
         """Convolution and projection as one matrix for each position: [positions, stored coordinates, dim]."""
-        projection = self.projection.weight.unflatten(1, (self.settings.filters, -1))
-        by_patch = torch.einsum("ifl,dfp->ipld", self.position_filters[:arity] + self.shared_filters, projection)
+        # With the filters' axis first, this is one matrix product, and its result needs no copy.
+        projection = self.projection.weight.unflatten(1, (self.settings.filters, -1)).transpose(0, 1).contiguous()
+        filters = self.position_filters[:arity] + self.shared_filters
+        by_patch = torch.einsum("ifl,fdp->idpl", filters, projection).flatten(2).mT
         if self.step == self.settings.filter_length:
-            return by_patch.flatten(1, 2)
+            return by_patch
         stored = torch.arange(self.entities.weight.shape[1], device=self.device)
         overlapping = stored.unfold(0, self.settings.filter_length, self.step).flatten()
         maps = by_patch.new_zeros(arity, len(stored), self.settings.dim)
-        return maps.index_add(1, overlapping, by_patch.flatten(1, 2))
+        return maps.index_add(1, overlapping, by_patch)
 
     def factors(self, entities: Tensor, maps: Tensor) -> Tensor:
         return torch.einsum("...ip,ipd->...id", self.candidates(entities), maps) + self.projection.bias
@@ -66,7 +68,6 @@ class HypE(DotProductModel):
         factors = self.factors(entities, self.maps(entities.shape[-1]))
         return self.dropout(product(self.relations(relation), factors, entities)).sum(-1)
 
-    def fold(self, relation: Tensor, entities: Tensor) -> Folded:
-        maps = self.maps(entities.shape[-1])
-        others = products_of_others(self.dropout(self.relations(relation)), self.factors(entities, maps), entities)
-        return torch.einsum("bid,ipd->bip", others, maps), others @ self.projection.bias
+    def factorise(self, relation: Tensor, entities: Tensor) -> Factors:
+        start = self.dropout(self.relations(relation))
+        return Factors(start, self.candidates(entities), self.maps(entities.shape[-1]), self.projection.bias)

@@ -7,7 +7,7 @@ tanh(c + u) = 1 - 2 / (1 + e^2c · e^2u). The distance is the larger of its two 
 import torch
 from torch import Tensor
 
-from reale.backends.fast.boxe_training import straight_pieces
+from reale.backends.fast.boxe_training import BEND, straight_pieces
 from reale.data.facts import ABSENT
 from reale.kernels.compiler import Array, compiled
 from reale.kernels.dot import BLOCK, BLOCK_SIZE, in_blocks
@@ -59,8 +59,8 @@ def candidate_scorer(model: BoxE) -> CandidateScorer:
         c = model.unbounded_points(opened(entities, position))
         if max(c.abs().max(), largest_u) > LARGEST_ARGUMENT:
             return plain(relation, entities, position)
-        middle, *pieces = straight_pieces(model, relation, entities.shape[1])
-        terms = torch.stack([torch.exp(2 * c), 1 - middle, *pieces], -1).flatten(0, 1)
+        pieces = straight_pieces(*model.boxes(relation, entities.shape[1]))[:BEND]
+        terms = torch.stack([torch.exp(2 * c), *pieces], -1).flatten(0, 1)
         scores = aligned_zeros(len(relation), len(points) * BLOCK_SIZE)
         arrays = terms.numpy(), (entities != ABSENT).sum(1).numpy(), position.numpy()
         score_candidates(points, bumps, *arrays, aligned_zeros(1, BLOCK_SIZE), scores)

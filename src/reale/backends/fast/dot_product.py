@@ -6,10 +6,9 @@ from functools import cache, reduce
 import torch
 from torch import Tensor
 
-from reale.data.facts import ABSENT
 from reale.kernels.lookups import LookupDots
 from reale.models.base import Batch, CandidateScorer
-from reale.models.dot_product import DotProductModel
+from reale.models.dot_product import DotProductModel, Folded
 
 DotScorer = Callable[[Tensor], Callable[[Tensor, Tensor], Tensor]]
 """candidates [candidates, width] -> (queries [queries, width], offsets [queries]) -> [queries, candidates]"""
@@ -25,15 +24,19 @@ def score_variants(model: DotProductModel, batch: Batch) -> Tensor:
     return offsets.gather(1, batch.position) + in_every_position.gather(2, batch.position[..., None])[..., 0]
 
 
-def score_filled_variants(model: DotProductModel, batch: Batch) -> Tensor:
+def own_fold(model: DotProductModel, relation: Tensor, entities: Tensor) -> Folded:
+    return model.fold(relation, entities)
+
+
+def score_filled_variants(model: DotProductModel, batch: Batch, fold: Callable[..., Folded] = own_fold) -> Tensor:
     """The same on the CPU, without the padding or a copy of any candidate."""
-    queries, offsets = model.fold(batch.relation, batch.entities)
-    offsets, present, tables = offsets.gather(1, batch.position), batch.replacement != ABSENT, model.candidate_tables()
-    query = (torch.arange(len(queries))[:, None] * queries.shape[1] + batch.position)[present]
-    rows, rate = model.rows(batch.replacement, batch.position)[present], model.candidate_dropout.rate * model.training
-    parts = zip(queries.flatten(0, 1).split([table.shape[1] for table in tables], 1), tables, strict=True)
-    dots = reduce(torch.add, (LookupDots.apply(part, table, query, rows, float(rate)) for part, table in parts))
-    return offsets + torch.zeros_like(offsets).masked_scatter(present, dots)
+    (queries, offsets), tables = fold(model, batch.relation, batch.entities), model.candidate_tables()
+    rows, rate = model.rows(batch.replacement, batch.position), float(model.candidate_dropout.rate * model.training)
+    parts = queries.split([table.shape[1] for table in tables], -1) if len(tables) > 1 else [queries]
+    dots = (
+        LookupDots.apply(part, table, batch.position, rows, rate) for part, table in zip(parts, tables, strict=True)
+    )
+    return reduce(torch.add, dots, offsets.gather(1, batch.position))
 
 
 def candidate_scorer(model: DotProductModel, dot_scorer: DotScorer = matrix_product) -> CandidateScorer:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from reale.backends.fast.boxe_training import straight_pieces
+from reale.backends.fast.boxe_training import BEND, INSIDE, straight_pieces
 from reale.data.facts import ABSENT
 from reale.models.base import CandidateScorer, opened, positions
 from reale.models.boxe import BoxE
@@ -40,7 +40,9 @@ def boxe_scorer(model: BoxE) -> CandidateScorer:
 
     def score(relation: Tensor, entities: Tensor, position: Tensor) -> Tensor:
         width, known = entities.shape[1], model.unbounded_points(opened(entities, position))
-        terms, arity = torch.stack([known, *straight_pieces(model, relation, width)], -1), (entities != ABSENT).sum(1)
+        middle, sides = model.boxes(relation, width)
+        pieces = straight_pieces(middle, sides)[INSIDE:BEND]
+        terms, arity = torch.stack([known, middle, *pieces], -1), (entities != ABSENT).sum(1)
         scores = vectors.new_empty(len(relation), model.shape.entities)
         return _fill(scores, "boxe", vectors, terms, arity, position, width, model.shape.arity, len(vectors))
 
