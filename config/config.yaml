@@ -1,6 +1,7 @@
 # The paper's protocol (Appendix D), with screening. README.md in this folder explains every key.
 results: results
-datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published, REL-ER-hard, JF17K-RAM, WD50K, FB15k-237, WN18RR]
+datasets: [JF17K, FB-AUTO, M-FB15K, REL-ER, REL-ER-published, REL-ER-hard, JF17K-RAM, WD50K, FB15k-237, WN18RR,
+           JF-IND, WP-IND]
 models: [m-distmult, m-cp, m-transh, rae, nalp, getd, hsimple, hype, g-mpnn, boxe, reale, ram, hysae, rolenet,
          rules, hybrid, commonest]
 seeds: 3
@@ -70,7 +71,7 @@ last_overrides: []
 left_out:
   table3: &not_in_table3 [m-distmult, m-cp, rae, nalp, getd, hsimple, g-mpnn]
   table3_hard: *not_in_table3
-  beyond: [REL-ER, [WD50K, with ReAlE]]
+  beyond: [REL-ER, [WD50K, with ReAlE], [JF-IND, rolenet], [WP-IND, rolenet]]
   retuned: [M-FB15K, hysae]  # each would take days
   table4: [rae, nalp, boxe]
 small_sampling: {negatives: 10, batch_size: 128}
@@ -80,7 +81,7 @@ ablation_dataset: JF17K
 nonlinearities: [exponent, tanh, sigmoid]
 window_counts: [1, 2, 4, 5, 8, 10, 20, 25, 40, 50, 100, 200]
 
-beyond_only_datasets: [JF17K-RAM, WD50K, FB15k-237, WN18RR]
+beyond_only_datasets: [JF17K-RAM, WD50K, FB15k-237, WN18RR, JF-IND, WP-IND]
 beyond:
   commonest: {model: commonest}
   ram: {model: ram, datasets: &of_later_papers [FB-AUTO, JF17K-RAM]}

@@ -90,7 +90,8 @@ overrides:
 
   - {table: beyond, seeds: 1}
   - {model: hysae, max_epochs: 200}
-  - {table: beyond, group: hybrid, dataset: [JF17K, FB-AUTO, JF17K-RAM, REL-ER-published, WN18RR], seeds: 3}
+  - {table: beyond, group: hybrid, dataset: [JF17K, FB-AUTO, JF17K-RAM, REL-ER-published, WN18RR, JF-IND, WP-IND],
+     seeds: 3}
 
   - dataset: M-FB15K
     remark: >-

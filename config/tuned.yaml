@@ -1,5 +1,5 @@
 # One trial for each cell: the winner of its search in reference.yaml, with the same cap on its epochs.
-datasets: [JF17K, FB-AUTO, REL-ER, REL-ER-published, REL-ER-hard, JF17K-RAM, WD50K, FB15k-237, WN18RR]
+datasets: [JF17K, FB-AUTO, REL-ER, REL-ER-published, REL-ER-hard, JF17K-RAM, WD50K, FB15k-237, WN18RR, JF-IND, WP-IND]
 retune: {trials: 0}
 
 grids:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from reale.errors import RealeError
 from reale.experiment.selection import best_first, drop_beaten_weights, is_sure_to_be_tested
-from reale.experiment.sources import load_data, make_data
+from reale.experiment.sources import AUX_FILE, load_data, make_data
 from reale.files import read_json, write_json
 from reale.runs.migration import FORMAT_VERSION
 from reale.runs.records import RECORD_FILE, TEST_FILE, THEOREMS_FILE, Record
@@ -34,6 +34,7 @@ def data(name: str, source: str, statistics: str, like: str | None = None) -> No
         advice = f"To go on without {name}, list only the other data sets, as in --config datasets=[{example}]"
         raise RealeError(f"{error}\n{advice}") from None
     origin = {"is_own": True} if "path" in json.loads(source) else {}
+    origin |= {"has_aux": True} if Path(statistics).with_name(AUX_FILE).exists() else {}
     write_json(Path(statistics), {"name": name, **describe(dataset), **origin})
     log.info("saved %s in %s", name, Path(statistics).parent)
 
@@ -56,7 +57,7 @@ def train(statistics: str, searches: str, marker: str, model: str, settings: str
     with placed(trainer.needed_on_a_card(dataset, identity)) as device:
         record = trainer.train(dataset, folder, identity, device)
         if record.valid and is_sure_to_be_tested(folder, read_json(Path(searches))):
-            _test_run(dataset, folder, model, device)  # which saves the test job from importing torch
+            _test_run(dataset, statistics, folder, model, device)  # which saves the test job from importing torch
     if record.failure:
         log.warning("this trial failed, and will not be selected: %s", record.failure)
     result = f"validation MRR {record.valid['mrr']:.3f}" if record.valid else record.failure or "no validation"
@@ -88,7 +89,7 @@ def test(statistics: str, model: str, threads: str, *markers: str) -> None:
         dataset = load_data(Path(statistics).parent)
         with placed(needed_on_a_card(dataset, Record.load(folders[0]).identity)) as device:
             for folder in folders:
-                _test_run(dataset, folder, model, device)
+                _test_run(dataset, statistics, folder, model, device)
     else:
         log.info("each run was already ranked on test")
 
@@ -122,10 +123,11 @@ def measure_rates(results: str) -> None:
     write_json(rates.RATES_FILE, rates.measure(Path(results)))
 
 
-def _test_run(dataset: "Dataset", folder: Path, model: str, device: str) -> None:
+def _test_run(dataset: "Dataset", statistics: str, folder: Path, model: str, device: str) -> None:
     from reale.experiment.testing import test_run
 
-    write_json(folder / TEST_FILE, metrics := test_run(dataset, folder, model, device))
+    metrics = test_run(dataset, Path(statistics).with_name(AUX_FILE), folder, model, device)
+    write_json(folder / TEST_FILE, metrics)
     log.info("%s: %s", folder, f"test MRR {metrics['all']['mrr']:.3f}" if metrics else "failed")
 
 

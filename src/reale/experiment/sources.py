@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reale.data import public
 from reale.errors import RealeError
-from reale.files import digest, file_digest, write_text
+from reale.files import digest, file_digest, write_bytes, write_text
 
 if TYPE_CHECKING:  # the functions import what they need, since planning need not wait for pandas
     from reale.data.facts import Dataset
 
 STATEMENTS_MARK = ".statements"  # in a folder whose files have that format
+AUX_FILE = "aux.txt"  # facts that introduce new entities. They are added after training, and before the test
 DATA_REVISION = 1  # it rises when the same recipe gives other facts; a golden test fails until it does
 
 
@@ -57,6 +58,8 @@ def make_data(name: str, parameters: Mapping[str, Any], folder: Path, like: "Dat
     options: Any = dict(parameters)
     if "public" in options:
         dataset = read(public.fetch(name), format=public.FILES[name][0].format or None)
+        if any(pinned.file == AUX_FILE for pinned in public.FILES[name]):
+            write_bytes(folder / AUX_FILE, (public.fetch(name) / AUX_FILE).read_bytes())
     elif "path" in options:
         path, seed = Path(options.pop("path")).expanduser(), options.pop("seed", 0)
         dataset = training_data(read(path, **options), seed)

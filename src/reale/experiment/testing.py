@@ -49,10 +49,11 @@ def compare_with_theorems(dataset: Dataset, folder: Path) -> dict[str, Any]:
     return {"renamings": renamings.to_dict("records"), "operations": operations.to_dict("records")}
 
 
-def test_run(dataset: Dataset, folder: Path, model: str, device: str) -> dict[str, dict[str, float]] | None:
+def test_run(dataset: Dataset, aux: Path, folder: Path, model: str, device: str) -> dict[str, dict[str, float]] | None:
     """Save a run's ranks, and return its metrics by group, or None if it failed."""
     try:
-        ranks = api.ranks(_with_weights(dataset, folder, model, device), dataset)
+        run = _with_weights(dataset, folder, model, device)
+        ranks = api.ranks(api.add(run, aux) if aux.exists() else run, dataset)
     except NonFiniteError as error:
         log.warning("%s", error)
         return None

@@ -21,7 +21,7 @@ def measurements(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     rows = [row for outcome in outcomes for row in _measure(outcome)]
     figures, remarks = (
         ["measured", "std", "seeds", "facts", "ceiling"],
-        ["is_cut_short", "is_reduced", "learns_valid", "note"],
+        ["is_cut_short", "is_reduced", "learned_from", "note"],
     )
     table = pd.DataFrame(rows, columns=[*KEYS, *figures, *remarks])
     return table.astype({"measured": float, "std": float, "seeds": "Int64", "facts": "Int64", "is_cut_short": bool})
@@ -44,9 +44,14 @@ def _measure(outcome: Outcome) -> Iterator[dict[str, Any]]:
                 "ceiling": outcome.statistics.get("ceiling", {}).get(group),
                 "is_cut_short": outcome.has_published_budget and any(run.record.is_cut_short for run in outcome.tested),
                 "is_reduced": outcome.has_published_budget and any(run.record.reduced_budget for run in outcome.runs),
-                "learns_valid": any(run.record.identity.then_learns for run in outcome.runs),
+                "learned_from": _learned_from(outcome),
                 "note": _note(outcome),
             }
+
+
+def _learned_from(outcome: Outcome) -> str:
+    splits = "train and valid" if any(run.record.identity.then_learns for run in outcome.runs) else "train"
+    return f"{splits}, then new entities" if outcome.statistics.get("has_aux") else splits
 
 
 def _note(outcome: Outcome) -> str:

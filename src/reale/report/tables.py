@@ -37,7 +37,7 @@ def row_title(table: str, model: str, group: str) -> str:
 
 def lay_out(name: str, measured: pd.DataFrame) -> Table:
     layouts = {"metrics": _metrics, "metrics and published": _metrics_and_published, "breakdown": _breakdown}
-    rivals = ["dataset", "learns_valid", "metric", *["group"] * (TABLES[name].layout == "breakdown")]
+    rivals = ["dataset", "learned_from", "metric", *["group"] * (TABLES[name].layout == "breakdown")]
     shown = measured["measured"].round(3)
     by_rivals = shown.groupby([measured[key] for key in rivals])
     is_best = (shown == by_rivals.transform("max")) & (by_rivals.transform("count") > 1)
@@ -59,8 +59,8 @@ def _metrics_and_published(name: str, measured: pd.DataFrame) -> Table:
     is_reale = (published["model"] == "reale") & published["table"].isin(["table2", "table3"])
     later = published[is_reale | (published["table"] == "later")].query("group == 'all'")
     rows, notes, unmeasured = [], [], dict[str, list[str]]()
-    for (dataset, learns_valid), block in measured.groupby(["dataset", "learns_valid"], sort=False):
-        place = {"Dataset": dataset, "Learned from": "train and valid" if learns_valid else "train"}
+    for (dataset, learned_from), block in measured.groupby(["dataset", "learned_from"], sort=False):
+        place = {"Dataset": dataset, "Learned from": learned_from}
         for (model, group), part in block.groupby(["model", "group"], sort=False):
             title, note = row_title(name, model, group), describe_runs(part.iloc[0])
             if part["measured"].count():
@@ -70,7 +70,7 @@ def _metrics_and_published(name: str, measured: pd.DataFrame) -> Table:
             else:
                 unmeasured.setdefault(f"on {dataset}: {note}", []).append(title)
         for model, part in later[later["dataset"] == dataset].groupby("model", sort=False):
-            if block["measured"].count() and not learns_valid:
+            if block["measured"].count() and learned_from == "train":
                 title = f"{LATER_TITLES.get(model) or model_title(model)} (published)"
                 values = {METRIC_TITLES[row.metric]: row.published for row in part.itertuples()}
                 rows.append(under("", {**place, "Model": title, **values}))
