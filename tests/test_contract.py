@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -103,11 +104,12 @@ def test_the_fused_loop_has_the_other_sampled_losses(key, loss):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_going_by_entity_makes_the_same_updates_with_the_same_dropout(threads, monkeypatch):
-    model = quiet_model("reale", batch_size=16, lr=0.01, input_dropout=0.25, hidden_dropout=0.4).train()
+    model = quiet_model("reale", batch_size=32, lr=0.01, input_dropout=0.25, hidden_dropout=0.4).train()
     results = []
-    for crowded in (0, 1e9):
-        monkeypatch.setattr(fused_step, "CROWDED", crowded)
+    for fewest in (0, 1e9):
+        monkeypatch.setattr(fused_step, "FEWEST_UNCACHED_ROWS", fewest)
         step = step_for(copy.deepcopy(model), random_facts(70))
+        assert isinstance(step.loop, partial) == (fewest == 0)
         for squares in step.state():
             squares.fill_(START_OF_SQUARES)
         with using_threads(threads):

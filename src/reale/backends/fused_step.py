@@ -1,5 +1,6 @@
 """The compiled CPU step. It trains a copy of the parameters, laid out for vector instructions."""
 
+import math
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
@@ -17,7 +18,8 @@ from reale.models.base import Batch, Model
 UNUSED = -1
 ROWS_AT_ONCE = 4096
 DRAWS_AT_ONCE = 2**20
-CROWDED = 1  # negatives in a batch for each entity and position, from which it pays to go by entity
+FEWEST_UNCACHED_ROWS = 8000  # a smaller table stays in the cache, in whatever order it is visited
+MOST_NOTES = 2**27  # values, for all the draws of a batch
 
 
 def padded_columns(count: int, first: int = 0) -> np.ndarray:
@@ -68,9 +70,11 @@ class FusedStep:
         self.form, self.facts, self.entity_count = form, facts, model.shape.entities
         width, rows = len(form.entities.columns) // LANES, len(form.entities.parameters[0])
         draws_in_fact = model.shape.arity * (1 + settings.negatives)
-        if form.by_query and settings.batch_size * settings.negatives >= CROWDED * rows:
+        notes = settings.batch_size * draws_in_fact, form.work_shape[1]
+        is_crowded = settings.batch_size * settings.negatives >= rows >= FEWEST_UNCACHED_ROWS
+        if form.by_query and is_crowded and math.prod(notes) <= MOST_NOTES:
             self.loop = batch_step(form.functions, form.by_query, form.layout, width)
-            form = form._replace(work_shape=(settings.batch_size * draws_in_fact, form.work_shape[1]))
+            form = form._replace(work_shape=notes)
         else:
             self.loop = training_loop(form.functions, form.layout, width)
         slots = min(rows, settings.batch_size * draws_in_fact)
