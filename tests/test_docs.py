@@ -38,6 +38,11 @@ def test_the_tutorial_fills_the_table_and_finds_the_missing_sale(reale, beside_d
     assert "orders,1002,country,Italy" in cells and "payment" not in cells
 
 
+def test_the_readme_s_commands_for_own_data(reale, beside_docs):
+    [block] = [block for block in code_blocks("README.md", "sh") if block.startswith("reale ")]
+    assert "alex" in run_block(block, reale)
+
+
 def test_the_command_is_installed():
     assert subprocess.check_output([Path(sys.executable).with_name("reale"), "--version"], text=True).startswith("0.")
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pandas as pd
 import pytest
 import yaml
 from helpers import ROOT
@@ -12,7 +13,7 @@ from reale.data import public
 from reale.experiment.plan import Plan
 from reale.experiment.trials import without_protocol
 from reale.files import write_json
-from reale.registry import model_class
+from reale.registry import PAPER_MODELS, model_class, model_title
 from reale.report.jobs import render
 from reale.report.outcomes import load_outcomes
 from reale.runs import tuned
@@ -37,6 +38,15 @@ def test_the_tables_follow_from_the_records(tmp_path):
     tables = [path.name for path in REFERENCE.iterdir() if path.suffix in (".csv", ".md", ".tex")]
     assert len(tables) > 30
     assert [name for name in tables if (REFERENCE / name).read_bytes() != (tmp_path / name).read_bytes()] == []
+
+
+def test_the_readme_s_table_has_the_recorded_and_the_published_figures():
+    figures = pd.read_csv(REFERENCE / "reproduction.csv").query("table == 'table2' and metric == 'mrr'")
+    figures, readme = figures.set_index(["model", "dataset"]), (ROOT / "README.md").read_text()
+    for model in PAPER_MODELS:
+        values = figures.loc[model].loc[["JF17K", "FB-AUTO"], ["published", "measured"]].to_numpy().ravel()
+        cells = [model_title(model), *("" if pd.isna(value) else f"{value:.3f}"[1:] for value in values)]
+        assert f"| {' | '.join(cells)} |" in readme.replace("†", "")
 
 
 def test_the_tuned_config_has_one_trial_for_each_cell_and_it_is_the_recorded_winner():
