@@ -18,6 +18,7 @@ class NaLP(Model):
     5,000 epochs at a rate of 0.00005, with 1,000 features, in batches of one arity, and sometimes corrupt a role.
     Here a faster recipe mixes the arities and corrupts only entities. Their negatives all come from the same role.
     Here half are uniform, or the entities outside a role would never be seen as false, and would outrank the answer.
+    On FB-AUTO, 200 features take a fifth of the time of 1,000, and cost .013 of validation MRR.
     """
 
     revision = 1
