@@ -24,8 +24,11 @@ matplotlib.rc("axes", titlesize=10, grid=True)
 matplotlib.rc("axes.spines", top=False, right=False)
 matplotlib.rcParams.update({"grid.alpha": 0.25, "legend.frameon": False, "pdf.fonttype": 42})
 matplotlib.rc("svg", hashsalt="reale")  # or the same figure would be another file each time
-COLOURS = "#4e79a7 #76b7b2 #59a14f #9c755f #bab0ac #edc948 #b07aa1 #f28e2b #ff9da7 #17becf #d62728 #8c8c3c #6b6ecf k"
-MARKERS = "ov^<>psDhXoPd*8"  # one more than the colours, so that no pair recurs for a long time
+COLOURS = (
+    "#4e79a7 #76b7b2 #59a14f #9c755f #bab0ac #edc948 #b07aa1 #f28e2b #ff9da7 #17becf #d62728 #8c8c3c #6b6ecf #000000 "
+    "#e377c2 #00795c"
+)
+MARKERS = "ov^<>psDhXoPd*8*H"  # one more than the colours, so that no pair recurs for a long time
 PANELS_IN_A_ROW = 3
 SECONDS = [step * 10.0**power for power in range(-3, 7) for step in (1, 3)]
 
@@ -62,6 +65,7 @@ def draw_tradeoff(outcomes: Sequence[Outcome]) -> Figure:
             axes.axhline(best[dataset], color="grey", linestyle="--", linewidth=1, zorder=1, label="best published")
 
     best = published_figures().query("metric == 'mrr' and group == 'all'").groupby("dataset")["published"].max()
+    outcomes = [outcome for outcome in outcomes if outcome.cell.model != "commonest"]  # it would squeeze the rest
     models = Counter(outcome.cell.dataset for outcome in outcomes)
     compared = [outcome for outcome in outcomes if models[outcome.cell.dataset] > 1]  # one point is no trade-off
     return _panels(compared or outcomes, draw, "Training time, s", "Test MRR", mark_best_published)

@@ -31,4 +31,4 @@ def _html(part: Part) -> str:
     caption, figure = part
     figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     image = f'<img alt="{escape(caption)}" src="data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}">'
-    return f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>\n"
+    return f'<figure><div class="scroll">{image}</div><figcaption>{escape(caption)}</figcaption></figure>\n'
