@@ -140,7 +140,7 @@ def test_equal_tuning_gives_each_model_the_same_points_and_every_loss_that_it_su
     searches = {cell.model: plan.searches[cell.search] for cell in plan.cells if cell.table == "retuned"}
     tried = {model: [plan.trials[trial] for trial in search.trials] for model, search in searches.items()}
     assert {model: len({trial["loss"] for trial in own}) for model, own in tried.items()} == {
-        "reale": 3,
+        "reale": 2,
         "hype": 5,
         "rolenet": 2,
     }

@@ -28,7 +28,7 @@ COLOURS = (
     "#4e79a7 #76b7b2 #59a14f #9c755f #bab0ac #edc948 #b07aa1 #f28e2b #ff9da7 #17becf #d62728 #8c8c3c #6b6ecf #000000 "
     "#e377c2 #00795c"
 )
-MARKERS = "ov^<>psDhXoPd*8*H"  # one more than the colours, so that no pair recurs for a long time
+MARKERS = "ov^<>psDhXoPd+8*H"  # one more than the colours, so that no pair recurs for a long time
 PANELS_IN_A_ROW = 3
 SECONDS = [step * 10.0**power for power in range(-3, 7) for step in (1, 3)]
 
