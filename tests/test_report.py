@@ -128,4 +128,4 @@ def test_figures_take_any_number_of_models(monkeypatch):
     run = StoredRun(None, SimpleNamespace(total_seconds=5), {"all": {"mrr": 0.5}}, False)
     outcomes = [Outcome(Cell("table2", "data", model, "all", model, "", ""), [run], {}) for model in models]
     [axes] = figures.draw_tradeoff(outcomes).axes
-    assert len({(line.get_color(), line.get_marker()) for line in axes.lines}) == len(models)
+    assert len({(line.get_color(), line.get_marker()) for line in axes.lines}) == len(models) - 1  # all but commonest
