@@ -1,4 +1,4 @@
-# The protocol behind results/reference/: the paper's, cut down to about 13 core-hours without M-FB15K.
+# The protocol behind results/reference/: the paper's, with fewer trials, seeds and epochs.
 results: results/reference
 seeds: 1
 screen_epochs: 0
@@ -17,7 +17,7 @@ overrides:
   - {dataset: FB-AUTO, model: getd, grid: {dropout: 0.5}}
   - {dataset: FB-AUTO, model: g-mpnn, max_epochs: 200, grid: {dropout: 0.2}}
   - {dataset: FB-AUTO, model: rae, grid: {relatedness: 0.1}}
-  - {dataset: FB-AUTO, model: nalp, max_epochs: 150, grid: {lr: 0.001}}
+  - {dataset: FB-AUTO, model: nalp, grid: {lr: 0.001}}
   - {dataset: FB-AUTO, model: boxe, grid: {recipe: [{lr: 0.0005, margin: 9, temperature: 2}]}}
 
   # Elsewhere, the baselines have their published JF17K settings, or else their defaults.

@@ -40,7 +40,7 @@ overrides:
   - {dataset: FB-AUTO, model: getd, grid: {lr: 0.02, epochs: 200}}
   - {dataset: FB-AUTO, model: g-mpnn, grid: {epochs: 200}}
   - {dataset: FB-AUTO, model: rae, grid: {lr: 0.001, epochs: 1000}}
-  - {dataset: FB-AUTO, model: nalp, grid: {epochs: 150}}
+  - {dataset: FB-AUTO, model: nalp, grid: {epochs: 500}}
   - {dataset: FB-AUTO, model: boxe, grid: {recipe: [{lr: 0.0005, margin: 9, temperature: 2}], epochs: 1000}}
 
   - {dataset: &algebra [REL-ER, REL-ER-published, REL-ER-hard], model: reale, grid: {lr: 0.3, window: 4}}
