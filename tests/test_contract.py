@@ -311,3 +311,23 @@ def test_a_subclass_that_changes_the_score_is_not_run_by_its_parent_s_fast_paths
 
 def test_a_subclass_that_only_changes_defaults_stays_fused():
     assert isinstance(step_for(quiet_model(f"{__name__}:Retuned"), random_facts(5)), FusedStep)
+
+
+class TwoOffsets(model_class("m-distmult")):
+    """Autograd gives both offsets views of one gradient."""
+
+    def __init__(self, shape, settings):
+        super().__init__(shape, settings)
+        self.first, self.second = (torch.nn.Parameter(torch.zeros(settings.dim)) for _ in range(2))
+
+    def forward(self, relation, entities):
+        offset = self.first.view(1, -1) + self.second.view(1, -1)
+        return (self.entities(entities[..., 0]) * offset).sum(-1)
+
+
+def test_parameters_that_share_a_gradient_both_move():
+    model, facts = quiet_model(f"{__name__}:TwoOffsets").train(), random_facts(30)
+    before = [model.first.detach().clone(), model.second.detach().clone()]
+    step_for(model, facts).train_epoch(np.random.default_rng(0))
+    assert (model.first != before[0]).any()
+    torch.testing.assert_close(model.first - before[0], model.second - before[1])

@@ -79,13 +79,13 @@ class CompiledOptimizer:
         self.steps += 1
         groups = zip(self.parameters, self.tables, self.gradients, self.moments, strict=True)
         for parameter, table, gradients, moments in groups:
-            values, rows = gradients.values, gradients.rows
             if parameter.grad is not None:
-                whole = parameter.grad.to_dense().reshape(table.shape).contiguous().numpy()
-                values, rows = np.add(values, whole, out=values) if rows else whole, [np.arange(len(table))]
-            arrays = table.numpy(), values, *moments.numpy()
-            if rows and self.is_adam:
+                # A copy, since the update clears it, and two parameters' gradients can share their memory.
+                gradients.values += parameter.grad.to_dense().reshape(table.shape).numpy()
+                gradients.rows, parameter.grad = [np.arange(len(table))], None
+            arrays = table.numpy(), gradients.values, *moments.numpy()
+            if gradients.rows and self.is_adam:
                 kernels.adam(arrays, int(self.steps), self.settings.lr)
-            elif rows:
-                kernels.adagrad_rows(*arrays, np.concatenate(rows), self.settings.lr)
-            gradients.rows, parameter.grad = [], None
+            elif gradients.rows:
+                kernels.adagrad_rows(*arrays, np.concatenate(gradients.rows), self.settings.lr)
+            gradients.rows = []
