@@ -90,7 +90,7 @@ overrides:
 
   - {table: beyond, seeds: 1}
   - {model: hysae, max_epochs: 200}
-  - {table: beyond, group: hybrid, dataset: [JF17K, FB-AUTO, JF17K-RAM, REL-ER-published, WN18RR, JF-IND, WP-IND],
+  - {table: beyond, group: hybrid, dataset: [JF17K, FB-AUTO, JF17K-RAM, REL-ER-published, FB15k-237, WN18RR, JF-IND, WP-IND],
      seeds: 3}
 
   - dataset: M-FB15K
