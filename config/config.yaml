@@ -89,8 +89,9 @@ beyond:
   rolenet: {model: rolenet}
   rules: {model: rules}
   hybrid: {model: hybrid}
-  high effort: {model: hybrid, effort: high, datasets: [JF17K-RAM, WD50K, FB15k-237, WN18RR]}
-  with valid: {model: hybrid, with_valid: true, datasets: [JF17K-RAM, WD50K]}
+  high effort: {model: hybrid, effort: high, datasets: [FB-AUTO, JF17K-RAM, FB15k-237, WN18RR]}
+  with valid: {model: hybrid, with_valid: true, datasets: &of_later_protocol [JF17K-RAM, WD50K]}
+  high effort with valid: {model: hybrid, effort: high, with_valid: true, datasets: *of_later_protocol}
   no messages: {model: hybrid, propagation: false, datasets: [WN18RR]}
   no validation fitting: {model: hybrid, combiner: false}
   no paths: {model: hybrid, paths: false}

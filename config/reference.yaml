@@ -92,6 +92,8 @@ overrides:
   - {model: hysae, max_epochs: 200}
   - {table: beyond, group: hybrid, dataset: [JF17K, FB-AUTO, JF17K-RAM, REL-ER-published, FB15k-237, WN18RR, JF-IND, WP-IND],
      seeds: 3}
+  - {table: beyond, group: with valid, seeds: 3}
+  - {table: beyond, group: high effort, dataset: [FB-AUTO], seeds: 3}
 
   - dataset: M-FB15K
     remark: >-

@@ -50,8 +50,8 @@ class Checkpoint:
     def is_due_at_the_end(self) -> bool:
         return time.monotonic() - self.saved_at >= self.interval_seconds / 10
 
-    def for_next_stage(self) -> "Checkpoint":
-        return Checkpoint(self.path.with_stem(f"{self.path.stem}-more"), self.interval_seconds)
+    def for_stage(self, name: str) -> "Checkpoint":
+        return Checkpoint(self.path.with_stem(f"{self.path.stem}-{name}"), self.interval_seconds)
 
     def save(self, progress: Progress, groups: dict[str, dict[str, Tensor]]) -> None:
         tensors = {f"{key}/{name}": value.cpu().contiguous() for key in groups for name, value in groups[key].items()}

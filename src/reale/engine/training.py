@@ -33,6 +33,10 @@ class Session(NamedTuple):
     checkpoint: Checkpoint | None = None
     shows_progress: bool = False
 
+    def for_stage(self, name: str) -> "Session":
+        """With a checkpoint of its own."""
+        return self._replace(checkpoint=self.checkpoint and self.checkpoint.for_stage(name))
+
 
 def train_epoch(model: Model, step: Step, seed: int, epoch: int) -> float:
     """The sum of the facts' losses. Draws depend on the seed and epoch alone, so a short run starts a longer one."""

@@ -32,9 +32,8 @@ class Embedding(Predictor):
         return progress
 
     def relearned(self, facts: Facts, session: Session) -> Predictor:
-        more = replace(self.dataset, splits={"train": facts})
-        session = session._replace(checkpoint=session.checkpoint and session.checkpoint.for_next_stage())
-        progress = Training(self.model, more, session, self.step_state, math.ceil(self.epochs * MORE_EPOCHS)).fit()
+        more, epochs = replace(self.dataset, splits={"train": facts}), math.ceil(self.epochs * MORE_EPOCHS)
+        progress = Training(self.model, more, session.for_stage("more"), self.step_state, epochs).fit()
         if progress.failure:
             raise NonFiniteError(progress.failure)
         return self

@@ -21,8 +21,10 @@ from reale.errors import NonFiniteError
 from reale.models.base import Model, Shape
 from reale.models.reale import ReAlE
 from reale.models.rolenet import RoleNet
+from reale.predictors import reversal
 from reale.predictors.base import AsModule, Predictor
 from reale.predictors.embedding import Embedding
+from reale.predictors.ensemble import Ensemble
 from reale.predictors.growth import copy_into_larger, place_entities
 from reale.predictors.rules import Rules
 from reale.propagation.evidence import FEATURES as PROPAGATION_FEATURES
@@ -33,7 +35,7 @@ from reale.rules.features import FEATURES, TINY, describe
 from reale.rules.likeness import Likeness, unit_vectors
 
 EMBEDDINGS: dict[str, type[Model]] = {"rolenet": RoleNet, "reale": ReAlE}
-HIGH_EFFORT = {"fact_budget": 6_000_000}
+MEMBERS = 2  # of the ensemble. It gains more than longer training does
 PROPAGATION = "propagation."  # before the names of its weights
 SHORTLIST = 100
 BELOW_SHORTLIST = -100.0
@@ -73,10 +75,12 @@ class Hybrid(Predictor):
         effort: Literal["normal", "high"] = "normal"
 
         @property
+        def has_ensemble(self) -> bool:
+            return (self.effort, self.embedding) == ("high", "rolenet")
+
+        @property
         def training(self) -> shared.Settings:
-            more = HIGH_EFFORT if (self.effort, self.embedding) == ("high", "rolenet") else {}
-            given = self.model_extra or {}
-            return EMBEDDINGS[self.embedding].Settings.restore(given if "epochs" in given else more | given)
+            return EMBEDDINGS[self.embedding].Settings.restore(self.model_extra or {})
 
         @model_validator(mode="after")
         def _suit_the_embedding(self) -> Self:
@@ -95,10 +99,10 @@ class Hybrid(Predictor):
 
     def __init__(self, facts: Facts, vocabulary: Vocabulary, settings: Settings) -> None:
         super().__init__(facts, vocabulary, settings)
-        shape = Shape.of(vocabulary)
-        self.model = EMBEDDINGS[settings.embedding](shape, settings.training)
-        self.embedding, self.rules = Embedding(self.model), Rules(facts, vocabulary, settings)
-        self.combiner = Combiner(shape.role_count)
+        shape, kind, steps = Shape.of(vocabulary), EMBEDDINGS[settings.embedding], settings.training
+        self.embedding = Ensemble(shape, steps, MEMBERS) if settings.has_ensemble else Embedding(kind(shape, steps))
+        self.model, self.rules = self.embedding.model, Rules(facts, vocabulary, settings)
+        self.combiner = Combiner(shape.role_count, FEATURES + reversal.FEATURES * settings.has_ensemble)
         self.module = AsModule(self, embedding=self.model, combiner=self.combiner)
 
     @property
@@ -111,7 +115,7 @@ class Hybrid(Predictor):
 
     def _add_propagation(self) -> Propagation:
         self.propagation = Propagation(shape := self.model.shape, self.settings.effort)
-        self.combiner = Combiner(shape.role_count, FEATURES + PROPAGATION_FEATURES).to(self.model.device)
+        self.combiner = Combiner(shape.role_count, len(self.combiner.mean) + PROPAGATION_FEATURES).to(self.model.device)
         self.module.add_module("combiner", self.combiner)
         return self.propagation
 
@@ -157,6 +161,8 @@ class Hybrid(Predictor):
             sums = evidence.of(candidates, graph.entity_count)
             alike = likeness.describe(units, queries, position, candidates)
             features = describe(graph, queries, position, candidates, sums, own_logits, own_prior, counts, alike)
+            if isinstance(self.embedding, Ensemble):
+                features = torch.cat([features, reversal.describe(self.embedding.model, queries, position, best)], -1)
             features = torch.cat([features, reached.describe(candidates)], -1) if reached else features
             start = chances.gather(1, best).clamp(min=TINY).log()
             lists = Shortlists(*on_device(role_rows[queries.relation, position], start, features))

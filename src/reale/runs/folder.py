@@ -17,7 +17,7 @@ LOCK_FILE = ".lock"
 JOURNAL_FILE = ".writing.json"  # the checksums of files that are being written, and that no record lists yet
 RESERVED = (RECORD_FILE, HISTORY_FILE, *MODEL_FILES, TEST_FILE, RANKS_FILE, THEOREMS_FILE, LOCK_FILE, JOURNAL_FILE)
 EMPTY = hashlib.sha256().hexdigest()
-CHECKPOINT = r"checkpoint-[0-9a-f]{12}(-more)?\.safetensors"
+CHECKPOINT = r"checkpoint-[0-9a-f]{12}(-more)?(-\d)?\.safetensors"
 SCRATCH = rf"\.partial-[0-9a-f]{{8}}\.({'|'.join(map(re.escape, RESERVED))}|{CHECKPOINT})"
 
 
