@@ -80,6 +80,7 @@ def test_a_table_can_leave_out_a_row(config):
     assert {cell.group for cell in plan.cells if cell.table == "beyond"} == {
         "hybrid",
         "high effort",
+        "high effort with valid",
         "no validation fitting",
         "with valid",
     }

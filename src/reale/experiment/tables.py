@@ -96,6 +96,7 @@ TABLES = {
         _beyond,
         "metrics and published",
         "Filtered test metrics of models that the paper lacks, and of their ablations. "
+        "Training includes validating and calibrating. "
         "New entities are introduced by further facts, which are added without training. "
         "Rows marked published were not measured here.",
         compares_models=False,

@@ -20,7 +20,7 @@ def measurements(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     """A row for each figure: its keys, the mean and deviation over seeds, the test facts behind it and a note."""
     rows = [row for outcome in outcomes for row in _measure(outcome)]
     figures, remarks = (
-        ["measured", "std", "seeds", "facts", "ceiling"],
+        ["measured", "std", "seeds", "facts", "ceiling", "seconds"],
         ["is_cut_short", "is_reduced", "learned_from", "note"],
     )
     table = pd.DataFrame(rows, columns=[*KEYS, *figures, *remarks])
@@ -42,6 +42,7 @@ def _measure(outcome: Outcome) -> Iterator[dict[str, Any]]:
                 "seeds": len(values),
                 "facts": tests[0][group]["facts"] if tests else None,
                 "ceiling": outcome.statistics.get("ceiling", {}).get(group),
+                "seconds": np.mean([run.record.total_seconds for run in outcome.tested]) if tests else None,
                 "is_cut_short": outcome.has_published_budget and any(run.record.is_cut_short for run in outcome.tested),
                 "is_reduced": outcome.has_published_budget and any(run.record.reduced_budget for run in outcome.runs),
                 "learned_from": _learned_from(outcome),

@@ -65,7 +65,8 @@ def _metrics_and_published(name: str, measured: pd.DataFrame) -> Table:
             title, note = row_title(name, model, group), describe_runs(part.iloc[0])
             if part["measured"].count():
                 figures = {METRIC_TITLES[row.metric]: figure_of(row) for row in part.itertuples()}
-                rows.append(under("", {**place, "Model": title, **figures}))
+                seconds = round(part["seconds"].iloc[0])
+                rows.append(under("", {**place, "Model": title, **figures, "Training, s": seconds}))
                 notes.append([note])
             else:
                 unmeasured.setdefault(f"on {dataset}: {note}", []).append(title)
