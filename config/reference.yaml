@@ -93,7 +93,7 @@ overrides:
   - {table: beyond, group: hybrid, dataset: [JF17K, FB-AUTO, JF17K-RAM, REL-ER-published, FB15k-237, WN18RR, JF-IND, WP-IND],
      seeds: 3}
   - {table: beyond, group: with valid, seeds: 3}
-  - {table: beyond, group: high effort, dataset: [FB-AUTO], seeds: 3}
+  - {table: beyond, group: high effort, dataset: [FB-AUTO, JF17K-RAM, WN18RR], seeds: 3}
 
   - dataset: M-FB15K
     remark: >-
