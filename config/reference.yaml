@@ -15,7 +15,7 @@ overrides:
   # The slower baselines get one or two trials. BoxE has its authors' settings.
   - {dataset: FB-AUTO, model: hype, max_epochs: 250, grid: {lr: 0.1}}
   - {dataset: FB-AUTO, model: getd, grid: {dropout: 0.5}}
-  - {dataset: FB-AUTO, model: g-mpnn, max_epochs: 200, grid: {dropout: 0.2}}
+  - {dataset: FB-AUTO, model: g-mpnn, grid: {dropout: 0.2}}
   - {dataset: FB-AUTO, model: rae, grid: {relatedness: 0.1}}
   - {dataset: FB-AUTO, model: nalp, grid: {lr: 0.001}}
   - {dataset: FB-AUTO, model: boxe, grid: {recipe: [{lr: 0.0005, margin: 9, temperature: 2}]}}

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import SHAPE, SMALL, random_facts, random_model, tensors
+from helpers import SHAPE, SMALL, random_facts, random_model, tensors, train
 
 import reale
+from reale.engine import training
 from reale.engine.training import Session
 from reale.models.base import opened
 from reale.predictors import reversal
@@ -55,3 +56,24 @@ def test_with_the_validation_facts_its_members_start_again(data):
     members = Ensemble(run.predictor.model.shape, run.predictor.settings.training, 2)
     members.fit(replace(data, splits={"train": run.learned}), Session())
     assert torch.equal(members.model.entities.weight, run.predictor.model.entities.weight)
+
+
+def test_a_stop_in_the_second_member_loses_nothing(data, tmp_path, monkeypatch):
+    epochs, train_epoch = [], training.train_epoch
+
+    def stopping(*arguments):
+        epochs.append(arguments[-1])
+        if len(epochs) == 7:
+            raise KeyboardInterrupt
+        return train_epoch(*arguments)
+
+    def weights_in(folder):
+        train(data, folder, "hybrid", SMALL | {"epochs": 4, "effort": "high"}, device="cpu", checkpoint_seconds=0)
+        return (folder / "weights.safetensors").read_bytes()
+
+    expected = weights_in(tmp_path / "unbroken")
+    monkeypatch.setattr(training, "train_epoch", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        weights_in(tmp_path / "run")
+    assert weights_in(tmp_path / "run") == expected and epochs[7:] == [3, 4]
+    assert not list(tmp_path.glob("run/checkpoint-*"))

@@ -30,10 +30,11 @@ def start(results, profile, target, *config):
         return subprocess.Popen([*command, "--config", f"results={results}", *config], cwd=ROOT, stdout=log, stderr=log)
 
 
-def watch(workflow, results):
-    """The running jobs as (id, CPUs, rule), again and again until the workflow has succeeded."""
+def watch(workflow, results, resource="NumCPUs"):
+    """The running jobs as (id, resource, rule), again and again until the workflow has succeeded."""
     while workflow.poll() is None:
-        queue = subprocess.check_output(["squeue", "--noheader", "--states=RUNNING", "--format=%i %C %k"], text=True)
+        columns = f"--Format=JobID,{resource},Comment:200"
+        queue = subprocess.check_output(["squeue", "--noheader", "--states=RUNNING", columns], text=True)
         yield [line.split(maxsplit=2) for line in queue.splitlines()]
         time.sleep(0.3)
     assert workflow.returncode == 0, (results / "snakemake.log").read_text()
@@ -72,13 +73,12 @@ def cancelled_job(results):
 
 
 def demo_on_gpus(results):
-    for _ in watch(start(results, ["--profile", "profiles/slurm-gpu"], "all"), results):
-        pass
-    assert {path.read_text().splitlines()[0] for path in results.glob("runs/**/train.log")} == {
-        "placed on GPU 0",
-        "placed on GPU 1",
-    }
-    assert len((results / "table2.csv").read_text().splitlines()) == 4 and (results / "figure3.png").exists()
+    """PyTorch sees no simulated card, so the jobs that hold one still train on the CPU."""
+    moments = watch(start(results, ["--profile", "profiles/slurm-gpu"], "all"), results, "tres-per-job")
+    held = {("train" in rule, "gpu" in resource) for jobs in moments for _, resource, rule in jobs}
+    assert held - {(False, False)} == {(True, True)}, held
+    assert "| ReAlE | 0." in (results / "table2.md").read_text().replace("*", "").replace("†", "")
+    assert (results / "figure3.png").exists()
 
 
 if __name__ == "__main__":
