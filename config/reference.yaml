@@ -13,7 +13,7 @@ overrides:
     grid: {lr: 0.2, window: 1}
 
   # The slower baselines get one or two trials. BoxE has its authors' settings.
-  - {dataset: FB-AUTO, model: hype, max_epochs: 250, grid: {lr: 0.1}}
+  - {dataset: FB-AUTO, model: hype, grid: {lr: 0.1}}
   - {dataset: FB-AUTO, model: getd, grid: {dropout: 0.5}}
   - {dataset: FB-AUTO, model: g-mpnn, grid: {dropout: 0.2}}
   - {dataset: FB-AUTO, model: rae, grid: {relatedness: 0.1}}

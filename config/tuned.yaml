@@ -36,9 +36,9 @@ overrides:
   - {dataset: FB-AUTO, model: m-distmult, grid: {lr: 0.05, dropout: 0.4}}
   - {dataset: FB-AUTO, model: m-transh, grid: {lr: 0.2, dropout: 0.4}}
   - {dataset: FB-AUTO, model: hsimple, grid: {lr: 0.05, dropout: 0.75}}
-  - {dataset: FB-AUTO, model: hype, grid: {epochs: 250}}
+  - {dataset: FB-AUTO, model: hype, grid: {epochs: 1000}}
   - {dataset: FB-AUTO, model: getd, grid: {lr: 0.02, epochs: 200}}
-  - {dataset: FB-AUTO, model: g-mpnn, grid: {epochs: 200}}
+  - {dataset: FB-AUTO, model: g-mpnn, grid: {epochs: 500}}
   - {dataset: FB-AUTO, model: rae, grid: {lr: 0.001, epochs: 1000}}
   - {dataset: FB-AUTO, model: nalp, grid: {epochs: 500}}
   - {dataset: FB-AUTO, model: boxe, grid: {recipe: [{lr: 0.0005, margin: 9, temperature: 2}], epochs: 1000}}
