@@ -34,7 +34,7 @@ def test_snakemake_has_each_option_target_file_and_config_key():
     for words in commands("snakemake"):
         options = parser.parse_args(words)
         for target in set(options.targets) - {"all", "snapshot"}:
-            assert (ROOT / target.replace("results/", "results/reference/")).is_file(), words
+            assert (ROOT / "results/reference" / target.rpartition("/")[2]).is_file(), words
         assert all((ROOT / file).exists() for file in options.configfile or []), words
         assert {entry.partition("=")[0] for entry in options.config or []} <= keys, words
 
