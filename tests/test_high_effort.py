@@ -44,7 +44,7 @@ def data():
 def test_it_learns_keeps_its_ranks_when_saved_and_takes_new_entities(data, tmp_path):
     run = reale.train(data, tmp_path, **QUICK)
     first, second = run.predictor.model.entities.weight[:, :-1].chunk(2, 1)
-    assert run.record.epochs == 8 and not torch.equal(first, second)
+    assert run.record.epochs == 8 and run.record.is_cut_short and not torch.equal(first, second)
     assert run.predictor.combiner.last.any() and reale.evaluate(run, data)["mrr"].iloc[0] > 0.5
     assert reale.ranks(reale.load(tmp_path), data).equals(reale.ranks(run, data))
     larger = reale.add(run, [("r0", "newcomer", "e1")])

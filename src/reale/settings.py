@@ -123,5 +123,5 @@ class Settings(BaseSettings):
         return [f"{name} {value} of {full}" for name, (value, full) in values.items() if value < full]
 
     def is_cut_short(self, epochs: int) -> bool:
-        """Whether a run of so many epochs reached a limit that is under the published one."""
-        return epochs == self.epochs < type(self).model_fields["epochs"].default
+        """Whether a run of so many epochs reached a limit that is under the published one. An ensemble's add up."""
+        return epochs >= self.epochs < type(self).model_fields["epochs"].default
