@@ -27,9 +27,9 @@ overrides:
   - {dataset: *others, model: m-transh, grid: {lr: 0.06, dropout: 0.2}}
   - {dataset: *others, model: hsimple, grid: {lr: 0.01, dropout: 0.2}}
   - {dataset: *others, model: hype, max_epochs: 125, grid: {lr: 0.1, dropout: 0.2}}
-  - {dataset: *others, model: getd, max_epochs: 100, grid: {lr: 0.05, dropout: 0.5}}
+  - {dataset: *others, model: getd, grid: {lr: 0.05, dropout: 0.5}}
   - {dataset: *others, model: g-mpnn, max_epochs: 125, grid: {lr: 0.1, dropout: 0.2}}
-  - {dataset: *others, model: rae, max_epochs: 150, grid: {lr: 0.003, relatedness: 0.1}}
+  - {dataset: *others, model: rae, grid: {lr: 0.003, relatedness: 0.1}}
   - {dataset: *others, model: nalp, max_epochs: 100, grid: {lr: 0.001}}
   - {dataset: *others, model: boxe, max_epochs: 400, grid: {recipe: [{lr: 0.002, margin: 15, temperature: 0}]}}
 

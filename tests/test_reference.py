@@ -29,6 +29,10 @@ def plan_for(*names):
     return Plan(config | {"results": str(REFERENCE)})
 
 
+def recorded_outcomes():
+    return load_outcomes(REFERENCE, json.loads((REFERENCE / "cells.json").read_text())["cells"])
+
+
 def test_the_tables_follow_from_the_records(tmp_path):
     pytest.importorskip("matplotlib")
     for name in ("runs", "searches"):
@@ -43,10 +47,18 @@ def test_the_tables_follow_from_the_records(tmp_path):
 def test_the_readme_s_table_has_the_recorded_and_the_published_figures():
     figures = pd.read_csv(REFERENCE / "reproduction.csv").query("table == 'table2' and metric == 'mrr'")
     figures, readme = figures.set_index(["model", "dataset"]), (ROOT / "README.md").read_text()
+    cut_short = {
+        (outcome.cell.model, outcome.cell.dataset)
+        for outcome in recorded_outcomes()
+        if outcome.cell.table == "table2" and any(run.record.is_cut_short for run in outcome.tested)
+    }
     for model in PAPER_MODELS:
-        values = figures.loc[model].loc[["JF17K", "FB-AUTO"], ["published", "measured"]].to_numpy().ravel()
-        cells = [model_title(model), *("" if pd.isna(value) else f"{value:.3f}"[1:] for value in values)]
-        assert f"| {' | '.join(cells)} |" in readme.replace("†", "")
+        cells = [model_title(model)]
+        for key in [(model, "JF17K"), (model, "FB-AUTO")]:
+            values = figures.loc[key, ["published", "measured"]]
+            published, measured = ("" if pd.isna(value) else f"{value:.3f}"[1:] for value in values)
+            cells += [published, "†" * (key in cut_short) + measured]
+        assert f"| {' | '.join(cells)} |" in readme
 
 
 def test_the_tuned_config_has_one_trial_for_each_cell_and_it_is_the_recorded_winner():
@@ -54,8 +66,7 @@ def test_the_tuned_config_has_one_trial_for_each_cell_and_it_is_the_recorded_win
     trials = {cell[:4]: plan.searches[cell.search].trials for cell in plan.cells}
     assert {len(search) for search in trials.values()} == {1}
 
-    outcomes = load_outcomes(REFERENCE, json.loads((REFERENCE / "cells.json").read_text())["cells"])
-    measured = [outcome for outcome in outcomes if outcome.tested and outcome.cell.table != "retuned"]
+    measured = [outcome for outcome in recorded_outcomes() if outcome.tested and outcome.cell.table != "retuned"]
     assert measured
     for outcome in measured:
         assert trials[outcome.cell[:4]] == [outcome.tested[0].folder.parent.name], outcome.cell
@@ -79,7 +90,7 @@ def test_the_uncapped_config_cuts_no_run_short():
 def recorded_winners():
     """For each public data set and model, the winner of its main table, without the settings that are defaults."""
     winners = {}
-    for outcome in load_outcomes(REFERENCE, json.loads((REFERENCE / "cells.json").read_text())["cells"]):
+    for outcome in recorded_outcomes():
         table, dataset, model, group = outcome.cell[:4]
         if (
             outcome.tested
