@@ -23,8 +23,8 @@ from reale.backends.tensor import TensorBackend
 from reale.backends.tensor_step import TensorStep
 from reale.kernels.dot import matrix_product
 from reale.models.base import Shape
+from reale.processor import processor_name
 from reale.registry import model_class
-from reale.runs.records import processor_name
 
 ROOT = Path(__file__).parent.parent
 TWO_EPOCHS = {"epochs": 2}

@@ -21,8 +21,8 @@ from reale.data.queries import pose_queries
 from reale.engine.ranking import rank
 from reale.engine.training import train_epoch
 from reale.models.base import Shape
+from reale.processor import processor_name
 from reale.registry import PAPER_MODELS, model_class, model_title
-from reale.runs.records import processor_name
 
 PLAIN_FACTS, PLAIN_TEST_FACTS = 1024, 3
 

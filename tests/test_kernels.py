@@ -52,7 +52,7 @@ def test_dot_products_of_any_shape():
 
 @pytest.fixture(params=[False, True])
 def either_product(request, monkeypatch):
-    monkeypatch.setattr(dot, "HAS_AVX512", request.param)
+    monkeypatch.setattr(dot, "IS_FASTER_THAN_BLAS", request.param)
 
 
 def test_the_matrix_product_has_pytorch_s_values_and_gradients(either_product):

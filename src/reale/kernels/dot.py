@@ -12,10 +12,13 @@ from torch import Tensor
 
 from reale.kernels.compiler import Array, compiled, inner
 from reale.kernels.lanes import LANES, Lanes, Row, aligned_empty, aligned_zeros, floats, prefetch, row, skip, spread
+from reale.processor import processor_name
 
 BLOCK = 4  # vectors of candidates, which stay in the first-level cache while the queries pass
 BLOCK_SIZE = BLOCK * LANES
 HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+# PyTorch's BLAS is Intel's. It beats our product on their processors, and uses half the vector width on others.
+IS_FASTER_THAN_BLAS = HAS_AVX512 and "Intel" not in processor_name()
 Sums = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
@@ -106,8 +109,8 @@ def dot_scorer(candidates: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
 
 
 def matrix_product(a: Tensor, b: Tensor) -> Tensor:
-    """`a @ b.T`, without gradients. With AVX-512 on AMD processors, PyTorch's BLAS uses half the vector width."""
-    if not HAS_AVX512:
+    """`a @ b.T`, without gradients."""
+    if not IS_FASTER_THAN_BLAS:
         return a.detach() @ b.detach().T
     scores = dot_products(in_blocks(b.detach().numpy()), a.detach().numpy(), np.zeros(len(a), np.float32))
     return torch.from_numpy(scores[:, : len(b)])
@@ -130,6 +133,6 @@ class MatrixProduct(torch.autograd.Function):
 
 def linear(x: Tensor, weight: Tensor) -> Tensor:
     """`x @ weight.T`, by `matrix_product` where that is quicker."""
-    if x.device.type != "cpu" or not HAS_AVX512 or x.dtype != torch.float32:
+    if x.device.type != "cpu" or not IS_FASTER_THAN_BLAS or x.dtype != torch.float32:
         return x @ weight.T
     return MatrixProduct.apply(x.flatten(0, -2), weight).unflatten(0, x.shape[:-1])

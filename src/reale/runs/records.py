@@ -2,7 +2,6 @@
 
 import os
 import platform
-import re
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from reale.errors import RealeError
+from reale.processor import processor_name
 from reale.runs.migration import FORMAT_VERSION, read_record
 from reale.settings import UNLISTED_DEFAULTS
 from reale.version import __version__
@@ -83,12 +83,6 @@ class Record(BaseModel):
         except ValidationError as error:
             fault = error.errors()[0]
             raise RealeError(f"{path} is damaged: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
-
-
-def processor_name() -> str:
-    description = Path("/proc/cpuinfo")
-    match = re.search(r"model name\s*: (.*)", description.read_text()) if description.exists() else None
-    return match[1] if match else platform.processor() or platform.machine()
 
 
 def describe_software() -> dict[str, str]:
