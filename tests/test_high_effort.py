@@ -58,8 +58,8 @@ def test_with_the_validation_facts_its_members_start_again(data):
     assert torch.equal(members.model.entities.weight, run.predictor.model.entities.weight)
 
 
-def test_a_stop_in_the_second_member_loses_nothing(data, tmp_path, monkeypatch):
-    epochs, train_epoch = [], training.train_epoch
+def test_a_stop_in_the_second_member_loses_nothing(toy_folder, tmp_path, monkeypatch):
+    data, epochs, train_epoch = reale.read(toy_folder), [], training.train_epoch
 
     def stopping(*arguments):
         epochs.append(arguments[-1])
