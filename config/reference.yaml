@@ -49,6 +49,7 @@ overrides:
     grid: {recipe: [{lr: 0.08}, {lr: 0.2, input_dropout: 0.1, epochs: 700}]}
   - {dataset: JF17K, model: m-distmult, remark: *widened, grid: {recipe: [{lr: 0.02}, {lr: 0.05, dropout: 0.4}, {lr: 0.02, dropout: 0.4}]}}
   - {dataset: JF17K, model: hype, max_epochs: 500}
+  - {dataset: JF17K, table: table4, model: g-mpnn, max_epochs: null}
   - dataset: JF17K
     table: table2
     model: g-mpnn

@@ -10,7 +10,7 @@ grids:
   hsimple: {lr: 0.01, dropout: 0.2}
   hype: {lr: 0.1, dropout: 0.2, epochs: 125}
   getd: {lr: 0.05, dropout: 0.5}
-  g-mpnn: {lr: 0.1, dropout: 0.2, epochs: 125}
+  g-mpnn: {lr: 0.1, dropout: 0.2}
   rae: {lr: 0.003, relatedness: 0.1}
   nalp: {lr: 0.001, epochs: 100}
   boxe: {recipe: [{lr: 0.002, margin: 15, temperature: 0}], epochs: 400}
@@ -38,7 +38,6 @@ overrides:
   - {dataset: FB-AUTO, model: hsimple, grid: {lr: 0.05, dropout: 0.75}}
   - {dataset: FB-AUTO, model: hype, grid: {epochs: 1000}}
   - {dataset: FB-AUTO, model: getd, grid: {lr: 0.02}}
-  - {dataset: FB-AUTO, model: g-mpnn, grid: {epochs: 500}}
   - {dataset: FB-AUTO, model: rae, grid: {lr: 0.001}}
   - {dataset: FB-AUTO, model: nalp, grid: {epochs: 500}}
   - {dataset: FB-AUTO, model: boxe, grid: {recipe: [{lr: 0.0005, margin: 9, temperature: 2}], epochs: 1000}}
