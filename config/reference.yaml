@@ -6,7 +6,7 @@ retune: {trials_for: {JF17K: 12}}
 
 overrides:
   - {dataset: FB-AUTO, seeds: 3}
-  - {dataset: JF17K, model: [m-cp], seeds: 3}
+  - {dataset: JF17K, model: [m-distmult, m-cp], seeds: 3}
   - dataset: FB-AUTO
     table: table2
     model: reale
