@@ -6,7 +6,7 @@ retune: {trials_for: {JF17K: 12}}
 
 overrides:
   - {dataset: FB-AUTO, seeds: 3}
-  - {dataset: JF17K, model: [m-distmult, m-cp], seeds: 3}
+  - {dataset: JF17K, model: [m-distmult, m-cp, rae], seeds: 3}
   - dataset: FB-AUTO
     table: table2
     model: reale
@@ -29,7 +29,7 @@ overrides:
   - {dataset: *others, model: hsimple, grid: {lr: 0.01, dropout: 0.2}}
   - {dataset: *others, model: hype, max_epochs: 125, grid: {lr: 0.1, dropout: 0.2}}
   - {dataset: *others, model: getd, grid: {lr: 0.05, dropout: 0.5}}
-  - {dataset: *others, model: g-mpnn, max_epochs: 125, grid: {lr: 0.1, dropout: 0.2}}
+  - {dataset: *others, model: g-mpnn, grid: {lr: 0.1, dropout: 0.2}}
   - {dataset: *others, model: rae, grid: {lr: 0.003, relatedness: 0.1}}
   - {dataset: *others, model: nalp, max_epochs: 100, grid: {lr: 0.001}}
   - {dataset: *others, model: boxe, max_epochs: 400, grid: {recipe: [{lr: 0.002, margin: 15, temperature: 0}]}}
@@ -49,12 +49,11 @@ overrides:
     grid: {recipe: [{lr: 0.08}, {lr: 0.2, input_dropout: 0.1, epochs: 700}]}
   - {dataset: JF17K, model: m-distmult, remark: *widened, grid: {recipe: [{lr: 0.02}, {lr: 0.05, dropout: 0.4}, {lr: 0.02, dropout: 0.4}]}}
   - {dataset: JF17K, model: hype, max_epochs: 500}
-  - {dataset: JF17K, table: table4, model: g-mpnn, max_epochs: null}
   - dataset: JF17K
     table: table2
     model: g-mpnn
     remark: *widened
-    grid: {recipe: [{lr: 0.1}, {loss: shared_softmax, batch_size: 512, message_dim: 150, epochs: 60, validate_every: 5}]}
+    grid: {recipe: [{lr: 0.1}, {loss: shared_softmax, batch_size: 512, message_dim: 150, validate_every: 5, patience: 50}]}
   - dataset: JF17K
     model: nalp
     remark: *widened

@@ -25,7 +25,7 @@ overrides:
   - dataset: JF17K
     table: table2
     model: g-mpnn
-    grid: {loss: shared_softmax, batch_size: 512, message_dim: 150, epochs: 60, validate_every: 5}
+    grid: {loss: shared_softmax, batch_size: 512, message_dim: 150, validate_every: 5, patience: 50}
   - dataset: JF17K
     model: nalp
     grid: {optimizer: adagrad, lr: 0.01, loss: softmax, sampler: fact, negatives: 12, batch_size: 256,

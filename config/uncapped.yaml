@@ -3,4 +3,4 @@ last_overrides:
   - {max_epochs: null, seeds: 3}
   - {model: [reale, hype], dataset: JF17K, grid: {epochs: 1000}}
   - {model: hype, dataset: REL-ER-published, grid: {epochs: 1000}}
-  - {model: [g-mpnn, nalp], dataset: JF17K, grid: {epochs: 500}}
+  - {model: nalp, dataset: JF17K, grid: {epochs: 500}}
