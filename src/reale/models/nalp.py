@@ -1,5 +1,3 @@
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 
@@ -49,12 +47,10 @@ class NaLP(Model):
         self.output = nn.Linear(settings.features, 1)
         nn.init.trunc_normal_(self.filters.weight, std=0.1, a=-0.2, b=0.2)
 
-    def filtered(self, role: Tensor, entities: Tensor, linear: Callable[..., Tensor] = nn.functional.linear) -> Tensor:
-        return linear(torch.cat([self.roles(role), self.entities(entities)], -1), self.filters.weight)
-
     def halves(self, role: Tensor, entities: Tensor) -> Tensor:
         """G_1 · h beside G_2 · h: [...] -> [..., 2 · features], infinite where an entity is ABSENT."""
-        hidden = torch.relu(self.norm(self.filtered(role, entities), is_present(entities)))
+        filtered = self.filters(torch.cat([self.roles(role), self.entities(entities)], -1))
+        hidden = torch.relu(self.norm(filtered, is_present(entities)))
         return self.relatedness(hidden).masked_fill(~is_present(entities), torch.inf)
 
     def score_of(self, minima: Tensor) -> Tensor:

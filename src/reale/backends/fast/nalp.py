@@ -8,9 +8,18 @@ from reale.kernels.compiler import Array, compiled, inner
 from reale.kernels.dot import BLOCK, BLOCK_SIZE, add_scaled, block_products, in_blocks, linear, start_sums, write_sums
 from reale.kernels.functions import at_least, at_most
 from reale.kernels.lanes import Lanes, aligned_zeros, floats, row, skip
+from reale.kernels.lookups import Lookup
 from reale.kernels.minima import SegmentMinima
 from reale.models.base import Batch, CandidateScorer, opened, positions
 from reale.models.nalp import NaLP
+
+
+def filtered_pairs(model: NaLP, role: Tensor, entities: Tensor) -> Tensor:
+    """W · [role; entity], for pairs in the order of their roles. A role's share is computed once."""
+    role_weights, entity_weights = model.filters.weight.chunk(2, 1)
+    roles, places = role.unique_consecutive(return_inverse=True)
+    role_shares = Lookup.apply(linear(model.roles(roles), role_weights), places)
+    return linear(model.entities(entities), entity_weights) + role_shares
 
 
 def minima(model: NaLP, relation: Tensor, entities: Tensor) -> Tensor:
@@ -18,7 +27,7 @@ def minima(model: NaLP, relation: Tensor, entities: Tensor) -> Tensor:
     role, present = model.shape.role(relation[..., None], positions(entities)), entities != ABSENT
     keys = (role * model.shape.entities + entities)[present]
     pairs, rows, counts = keys.unique(return_inverse=True, return_counts=True)
-    filtered = model.filtered(pairs // model.shape.entities, pairs % model.shape.entities, linear)
+    filtered = filtered_pairs(model, pairs // model.shape.entities, pairs % model.shape.entities)
     halves = linear(model.norm(filtered, counts[:, None]).relu_(), model.relatedness.weight)
     return SegmentMinima.apply(halves, rows, present.sum(-1).flatten()).view(*entities.shape[:-1], -1)
 
