@@ -13,7 +13,8 @@ from reale.data.saving import save_dataset
 
 ENVIRONMENT = dict(os.environ)
 if HAS_CARD := torch.cuda.is_available():
-    torch.cuda.init()  # before `isolated` hides the card from other programs
+    torch.cuda.init()
+    torch.cuda.device_count()  # remembered from now on, so that `isolated` hides the card from other programs alone
 else:
     os.environ["TRITON_INTERPRET"] = "1"
 
