@@ -70,7 +70,7 @@ def new_model(dataset, key, settings):
 
 
 def launches(trial):
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True) as profile:
         trial.epoch()
     kernels = sum(event.count for event in profile.key_averages() if event.device_type.name == "CUDA")
     return kernels / math.ceil(len(trial.step.relation) / trial.step.batch_size)

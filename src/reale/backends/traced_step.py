@@ -25,6 +25,7 @@ STEPS_TO_REPAY, LARGE_STEP = 30_000, 2**22
 COMPILER_OPTIONS: dict[str, Any] = {
     "fallback_random": True,  # draw as PyTorch does, so that the step can be checked
     "deterministic": True,  # no choice that changes rounding is made by timing
+    "triton.coalesce_tiling_analysis": False,  # its tiles double ReAlE's epoch on an H100
 }
 
 
@@ -76,6 +77,7 @@ class TracedStep(TensorStep):
         try:
             with self.undone(), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "TensorFloat32")  # it would round scores to three digits
+                warnings.filterwarnings("ignore", r"\s*Online softmax")  # a note for PyTorch's developers
                 batch = self.sample_batch()
                 self.compiled = torch.compile(make_fx(step)(*_parts(batch)), fullgraph=True, options=COMPILER_OPTIONS)
                 self.train_batch(batch)
