@@ -57,11 +57,12 @@ overrides:
   - dataset: JF17K
     model: nalp
     remark: *widened
+    max_epochs: null
     grid:
       recipe:
-        - {lr: 0.001}
+        - {lr: 0.001, epochs: 100}
         - {optimizer: adagrad, lr: 0.01, loss: softmax, sampler: fact, negatives: 12, batch_size: 256,
-           dim: 128, filters: 96, features: 96, epochs: 30, validate_every: 5}
+           dim: 128, filters: 96, features: 96, validate_every: 10, patience: 50}
   - {dataset: M-FB15K, table: table4, model: reale, grid: {lr: 0.2, window: 2}}
   - {table: table5, grid: {lr: 0.2, window: 2}}
   - {table: figure3, grid: {lr: 0.2}}

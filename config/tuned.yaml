@@ -29,7 +29,7 @@ overrides:
   - dataset: JF17K
     model: nalp
     grid: {optimizer: adagrad, lr: 0.01, loss: softmax, sampler: fact, negatives: 12, batch_size: 256,
-           dim: 128, filters: 96, features: 96, epochs: 30, validate_every: 5}
+           dim: 128, filters: 96, features: 96, epochs: 500, validate_every: 10, patience: 50}
 
   - {dataset: FB-AUTO, model: reale, grid: {window: 1, input_dropout: 0.2}}
   - {dataset: FB-AUTO, table: table2, model: reale, grid: {sampling: [{negatives: 100, batch_size: 512}]}}
