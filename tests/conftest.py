@@ -10,6 +10,7 @@ from reale.backends import choice, devices
 from reale.backends.cuda import CudaBackend
 from reale.backends.tensor import TENSOR_PATHS
 from reale.data.saving import save_dataset
+from reale.rules import mining
 
 ENVIRONMENT = dict(os.environ)
 if HAS_CARD := torch.cuda.is_available():
@@ -41,6 +42,11 @@ def toy_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("toy")
     save_dataset(synthesize(entities=40, relations=[(2, 0.04), (2, 0.04), (3, 0.001)], derived=9, seed=3), folder)
     return folder
+
+
+@pytest.fixture
+def quick_mining(monkeypatch):
+    monkeypatch.setattr(mining, "MOST_QUERIES", 2000)
 
 
 @pytest.fixture

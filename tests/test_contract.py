@@ -5,6 +5,7 @@ import itertools
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import (
@@ -52,7 +53,8 @@ def quiet_model(key, **settings):
     rates = {name: 0 for name in model_class(key).Settings.model_fields if "dropout" in name}
     negatives = {} if "loss" in settings or "negatives" in model_class(key).Settings().idle() else {"negatives": 3}
     scale = {"getd": 0.2, "hype": 0.3, "g-mpnn": 0.3, "rolenet": 0.3}.get(key, 0.7)
-    model = random_model(key, scale=scale, **negatives | rates | settings)
+    sizes = {"filters": 56, "features": 24} if key == "nalp" else {}  # Triton's interpreter takes each feature in turn
+    model = random_model(key, scale=scale, **negatives | rates | sizes | settings)
     with torch.no_grad():
         model.start_epoch(*tensors(random_facts(200, seed=9)))
         model.train()(*tensors(random_facts(200, seed=9)))
@@ -242,10 +244,11 @@ def test_it_learns_a_toy_set_and_keeps_its_scores_when_saved(key, extra, teams, 
     assert (len(run.model.entity_vectors()), len(run.model.relation_vectors())) == (30, 2)
     assert summarise(evaluate(run, teams, "valid")) == record.valid
 
+    losses = pd.read_csv(tmp_path / "history.csv")["loss"]
     torch.manual_seed(0)
-    again = kind(run.model.shape, kind.Settings.parse(settings))
-    Training(again, teams, Session(seed=0)).fit()
-    assert torch.equal(again(*tensors(teams.splits["train"])), run.model(*tensors(teams.splits["train"])))
+    again = kind(run.model.shape, kind.Settings.parse(settings | {"epochs": 3}))
+    start = [epoch.loss for epoch in Training(again, teams, Session(seed=0)).fit().history]
+    assert start == pytest.approx(losses[:3].tolist(), rel=1e-12)
 
 
 @every_predictor

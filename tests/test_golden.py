@@ -19,7 +19,9 @@ from reale.data.facts import Dataset
 from reale.data.split import training_data
 from reale.engine.metrics import summarise
 from reale.experiment.sources import DATA_REVISION
+from reale.predictors import rules
 from reale.registry import BUILT_IN_MODELS
+from reale.rules.mining import mine
 from reale.runs.evaluation import evaluate
 from reale.runs.revisions import revision_of
 from reale.runs.run import Run
@@ -37,6 +39,7 @@ RECIPES = {key: (key, {}) for key in BUILT_IN_MODELS} | {
     "hybrid with ReAlE": ("hybrid", {"embedding": "reale"}),
     "a user's model": ("golden_models:Diagonal", {}),
 }
+MINED = {}
 
 
 def toy():
@@ -67,6 +70,14 @@ def measure(name, folder):
     return revision, {"losses": losses[:1] + losses[-1:], "mrr": [record.valid["mrr"], test["mrr"]]}
 
 
+def mine_once(graph, paths, shows_progress):
+    """Mining is most of the time of each recipe with rules, and they all have the same facts."""
+    key = graph.facts.table().tobytes(), paths
+    if key not in MINED:
+        MINED[key] = mine(graph, paths)
+    return MINED[key].copy()
+
+
 def golden(name, revision):
     numbers = json.loads(GOLDEN_FILE.read_text()).get(name, {})
     assert revision in numbers, __doc__
@@ -77,8 +88,10 @@ def test_generated_and_split_data():
     assert data_hashes() == golden("data", str(DATA_REVISION)), __doc__
 
 
+@pytest.mark.xdist_group("golden")
 @pytest.mark.parametrize("name", RECIPES)
-def test_losses_and_metrics(name, tmp_path):
+def test_losses_and_metrics(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(rules, "mine", mine_once)
     revision, numbers = measure(name, tmp_path)
     # The slack is for processors that round differently, which can swap two close candidates.
     assert numbers["losses"] == pytest.approx(golden(name, revision)["losses"], rel=2e-4), __doc__

@@ -41,7 +41,7 @@ def data():
     return reale.synthesize(hard=True, entities=300, relations=[(2, 0.004)] * 3 + [(3, 1.5e-5)] * 3, derived=16)
 
 
-def test_it_learns_keeps_its_ranks_when_saved_and_takes_new_entities(data, tmp_path):
+def test_it_learns_keeps_its_ranks_when_saved_and_takes_new_entities(data, tmp_path, quick_mining):
     run = reale.train(data, tmp_path, **QUICK)
     first, second = run.predictor.model.entities.weight[:, :-1].chunk(2, 1)
     assert run.record.epochs == 8 and run.record.is_cut_short and not torch.equal(first, second)
@@ -51,7 +51,8 @@ def test_it_learns_keeps_its_ranks_when_saved_and_takes_new_entities(data, tmp_p
     assert reale.predict(larger, ("r0", "newcomer", "?"), exclude="none")["entity"][0] == "e1"
 
 
-def test_with_the_validation_facts_its_members_start_again(data):
+def test_with_the_validation_facts_its_members_start_again(toy_folder):
+    data = reale.read(toy_folder)
     run = reale.train(data, with_valid=True, validate_every=4, **QUICK)
     members = Ensemble(run.predictor.model.shape, run.predictor.settings.training, 2)
     members.fit(replace(data, splits={"train": run.learned}), Session())

@@ -14,7 +14,7 @@ from reale.algebra import operations as op
 from reale.algebra.definitions import world_of
 from reale.backends.choice import backend_for
 from reale.data.facts import Facts
-from reale.rules import mining, proposals
+from reale.rules import proposals
 from reale.rules.combiner import Combiner, Shortlists
 from reale.rules.features import FEATURES
 from reale.rules.graph import Graph
@@ -31,11 +31,6 @@ def hard():
 @pytest.fixture(scope="module")
 def rules(hard):
     return reale.train(hard, model="rules", device="cpu")
-
-
-@pytest.fixture
-def quick_mining(monkeypatch):
-    monkeypatch.setattr(mining, "MOST_QUERIES", 2000)
 
 
 def test_every_operation_is_learned(rules):

@@ -117,6 +117,7 @@ def test_dropped_weights_are_trained_again_under_the_same_record(toy_folder, tmp
 
 def test_ctrl_c_reaches_the_caller_as_a_keyboard_interrupt(toy_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "train_epoch", lambda *_: signal.raise_signal(signal.SIGINT) or 1.0)
+    handler = signal.getsignal(signal.SIGINT)  # a shell's background job ignores the signal
     with pytest.raises(KeyboardInterrupt):
         reale.train(toy_folder, tmp_path, model="reale", **SETTINGS)
-    assert list(tmp_path.glob("checkpoint-*")) and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert list(tmp_path.glob("checkpoint-*")) and signal.getsignal(signal.SIGINT) is handler
