@@ -48,7 +48,7 @@ overrides:
     remark: &widened the search was widened on validation, since the first settings fell short of the paper
     grid: {recipe: [{lr: 0.08}, {lr: 0.2, input_dropout: 0.1, epochs: 700}]}
   - {dataset: JF17K, model: m-distmult, remark: *widened, grid: {recipe: [{lr: 0.02}, {lr: 0.05, dropout: 0.4}, {lr: 0.02, dropout: 0.4}]}}
-  - {dataset: JF17K, model: hype, max_epochs: 500}
+  - {dataset: JF17K, model: hype, max_epochs: null}
   - dataset: JF17K
     table: table2
     model: g-mpnn

@@ -21,7 +21,7 @@ overrides:
     model: reale
     grid: {input_dropout: 0.1, epochs: 700, sampling: [{negatives: 100, batch_size: 512}]}
   - {dataset: JF17K, model: m-distmult, grid: {dropout: 0.4}}
-  - {dataset: JF17K, model: hype, grid: {epochs: 500}}
+  - {dataset: JF17K, model: hype, grid: {epochs: 1000}}
   - dataset: JF17K
     table: table2
     model: g-mpnn
